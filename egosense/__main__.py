@@ -1,0 +1,3 @@
+from egosense.cli.main import main
+
+main()

@@ -1,0 +1,31 @@
+"""The `egosense` command: gathers the commands, and turns errors into exit statuses."""
+
+import importlib
+import logging
+import pkgutil
+import sys
+
+import typer
+
+from egosense.cli import commands
+from egosense.errors import InputError
+
+app = typer.Typer(
+    help="Recognise what a wearer is doing from a camera, a microphone and an IMU.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in pkgutil.iter_modules(commands.__path__):
+    app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("egosense").setLevel(logging.INFO)
+    try:
+        app(prog_name="egosense")
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,57 @@
+"""What recognition yields. Encoded as JSON, these are the lines of `--json`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from egosense.sensors.names import Sensor
+
+EndReason = Literal["stopped", "sensor lost", "activity removed", "source ended", "shutdown"]
+
+
+class WindowResult(Struct, tag="window", frozen=True, omit_defaults=True):
+    source: str
+    start: float
+    end: float
+    sensors: tuple[Sensor, ...]
+    activity: str | None
+    # Best first.
+    scores: dict[str, float]
+    # What each sensor added to the log-odds of the best score.
+    evidence: dict[Sensor, float] = {}
+    # Live only: seconds from the window's end to the line being written.
+    latency: float | None = None
+    # What the recording's own annotations say of this window.
+    label: str | None = None
+
+
+class EventStart(Struct, tag="start", frozen=True, omit_defaults=True):
+    source: str
+    # The same in an event's start and end.
+    id: str
+    activity: str
+    # The onset.
+    time: float
+    # Unchanged by renaming.
+    activity_id: str
+    decided: float
+    score: float
+    evidence: dict[Sensor, float]
+    # Live only: `time` in ISO 8601.
+    utc: str | None = None
+
+
+class EventEnd(Struct, tag="end", frozen=True, omit_defaults=True):
+    source: str
+    id: str
+    activity: str
+    time: float
+    reason: EndReason
+    activity_id: str
+    decided: float
+    # The event's highest.
+    score: float
+    utc: str | None = None
+
+
+Result = WindowResult | EventStart | EventEnd

@@ -1,0 +1,1 @@
+"""From chunks to windows, and from windows to the tokens of each sensor."""

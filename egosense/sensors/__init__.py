@@ -1,0 +1,1 @@
+"""What makes stamped samples: devices, files and the bus between processes."""

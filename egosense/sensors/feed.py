@@ -1,0 +1,38 @@
+"""What the runtime asks of anything that delivers chunks in real time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from egosense.sensors.chunks import Chunk
+from egosense.sensors.names import Sensor
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceStatus:
+    state: Literal["off", "starting", "streaming", "failed"]
+    device: str
+    # For "failed": the cause and the fix.
+    reason: str = ""
+    lost_chunks: int = 0
+
+
+class Feed(Protocol):
+    """Live devices, or a recording played at a pace, heard over the bus."""
+
+    def now(self) -> float:
+        """The one clock that chunks are stamped by: seconds since the feed began."""
+
+    def receive(self, *, timeout_seconds: float) -> list[Chunk]:
+        """All that has arrived, waiting at most this long for the first."""
+
+    def switch(self, sensor: Sensor, *, on: bool) -> None:
+        """Release the sensor's device, or open it again."""
+
+    def statuses(self) -> Mapping[Sensor, DeviceStatus]:
+        """One for each sensor that the feed has."""
+
+    def ended_at(self) -> float | None:
+        """A recording's end, once all its chunks have been received."""
+
+    def close(self) -> None: ...

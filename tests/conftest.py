@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.needs import need
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test sees the developer's own library or settings."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("EGOSENSE_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The public recordings that docs/benchmarks.md lists."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("EGOSENSE_DATA", default))
+    need(folder.is_dir(), f"no recordings in {folder}; set EGOSENSE_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def default_bundle():
+    from egosense.api.bundles import default_bundle
+
+    return default_bundle()
