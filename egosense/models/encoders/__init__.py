@@ -1,0 +1,1 @@
+"""The networks that turn one sensor into tokens."""

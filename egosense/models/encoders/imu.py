@@ -1,0 +1,139 @@
+"""A ViT-style transformer over the IMU's patches."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from egosense.runtime.bundle import ImuSpec
+
+PATCH = ImuSpec().patch
+CHANNELS = ImuSpec().width // PATCH
+GRAVITY = 9.80665
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ImuConfig:
+    width: int = 96
+    layers: int = 2
+    heads: int = 4
+    hidden: int = 192
+    dropout: float = 0.1
+    # "linear" is ViT's patch embedding. Convolutions learn from far fewer recordings.
+    stem: Literal["convolution", "linear"] = "convolution"
+    stem_width: int = 64
+
+
+# MMG-Ego4D states only the size of its IMU transformer, 15.55 M parameters. This has 15.52 M.
+PAPER_CONFIG = ImuConfig(width=384, layers=12, heads=6, hidden=896, stem="linear")
+
+
+class ImuTransformer(nn.Module):
+    """Patches as `ImuSpec` describes them, to one token a patch, in time order."""
+
+    def __init__(self, config: ImuConfig) -> None:
+        super().__init__()
+        self.width = config.width
+        self.stem = _LinearStem(config) if config.stem == "linear" else _ConvolutionStem(config)
+        self.blocks = nn.ModuleList(_Block(config) for _ in range(config.layers))
+        self.norm = nn.LayerNorm(config.width)
+
+    def forward(self, patches: Tensor, mask: Tensor | None = None) -> Tensor:
+        """(batch, n, 350) to (batch, n, width). `mask` is true for real patches, which come first.
+
+        Padding never changes the real patches' tokens.
+        """
+        present = torch.ones_like(patches[..., 0]) if mask is None else mask.to(patches.dtype)
+        samples = patches.unflatten(-1, (PATCH, CHANNELS))
+        tokens = self.stem(_to_unit_scale(samples), present)
+        tokens = tokens + _positions(present, self.width).to(tokens.dtype)
+        # Large enough to silence padding, small enough for half precision.
+        attention_bias = (present[:, None, None, :] - 1) * 1e4
+        for block in self.blocks:
+            tokens = block(tokens, attention_bias)
+        return self.norm(tokens)
+
+
+def mean_token(tokens: Tensor, mask: Tensor) -> Tensor:
+    """The mean over each row's real tokens."""
+    weights = mask.to(tokens.dtype).unsqueeze(-1)
+    return (tokens * weights).sum(1) / weights.sum(1).clamp(min=1)
+
+
+def _to_unit_scale(samples: Tensor) -> Tensor:
+    return samples * samples.new_tensor([1 / GRAVITY] * 3 + [0.5] * 3 + [1.0])
+
+
+def _positions(present: Tensor, width: int) -> Tensor:
+    """Sinusoids, so that a window may have any length."""
+    index = torch.arange(present.shape[1], device=present.device, dtype=torch.float32)
+    frequencies = torch.logspace(0, -2, width // 2, device=present.device)
+    angles = index[:, None] * frequencies
+    return torch.cat([angles.sin(), angles.cos()], dim=-1) * 0.3
+
+
+class _LinearStem(nn.Module):
+    def __init__(self, config: ImuConfig) -> None:
+        super().__init__()
+        self.project = nn.Linear(PATCH * CHANNELS, config.width)
+
+    def forward(self, samples: Tensor, present: Tensor) -> Tensor:
+        return self.project(samples.flatten(2))
+
+
+class _ConvolutionStem(nn.Module):
+    """Filters at 20 Hz that reach across patches, then each patch's mean and peak."""
+
+    _STEPS = 5
+    _DILATIONS = (1, 2, 4)
+
+    def __init__(self, config: ImuConfig) -> None:
+        super().__init__()
+        width, stride = config.stem_width, PATCH // self._STEPS
+        self.first = nn.Linear(CHANNELS * stride, width)
+        self.filters = nn.ModuleList(nn.Linear(3 * width, width) for _ in self._DILATIONS)
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in self._DILATIONS)
+        self.project = nn.Linear(2 * width, config.width)
+
+    def forward(self, samples: Tensor, present: Tensor) -> Tensor:
+        keep = present[:, :, None].expand(-1, -1, self._STEPS).flatten(1).unsqueeze(-1)
+        steps = self.first(samples.flatten(2).unflatten(2, (self._STEPS, -1)).flatten(1, 2))
+        for dilation, linear, norm in zip(self._DILATIONS, self.filters, self.norms, strict=True):
+            steps = steps + functional.gelu(linear(_with_neighbours(norm(steps) * keep, dilation)))
+        steps = steps.unflatten(1, (-1, self._STEPS))
+        return self.project(torch.cat([steps.mean(2), steps.amax(2)], dim=-1))
+
+
+def _with_neighbours(steps: Tensor, distance: int) -> Tensor:
+    """A three-tap convolution's input. As a matmul it is quicker on a CPU than `Conv1d`."""
+    padded = functional.pad(steps, (0, 0, distance, distance))
+    return torch.cat([padded[:, : -2 * distance], steps, padded[:, 2 * distance :]], dim=-1)
+
+
+class _Block(nn.Module):
+    """Attention is spelled out, because TensorRT builds MatMul and Softmax everywhere."""
+
+    def __init__(self, config: ImuConfig) -> None:
+        super().__init__()
+        self.heads = config.heads
+        self.attention_norm = nn.LayerNorm(config.width)
+        self.query_key_value = nn.Linear(config.width, 3 * config.width)
+        self.attention_out = nn.Linear(config.width, config.width)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(config.width),
+            nn.Linear(config.width, config.hidden),
+            nn.GELU(),
+            nn.Linear(config.hidden, config.width),
+        )
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, tokens: Tensor, attention_bias: Tensor) -> Tensor:
+        projected = self.query_key_value(self.attention_norm(tokens))
+        by_head = projected.unflatten(-1, (3 * self.heads, -1)).transpose(1, 2)
+        query, key, value = by_head.chunk(3, dim=1)
+        scores = query @ key.transpose(-1, -2) * query.shape[-1] ** -0.5 + attention_bias
+        attended = (scores.softmax(-1) @ value).transpose(1, 2).flatten(2)
+        tokens = tokens + self.dropout(self.attention_out(attended))
+        return tokens + self.dropout(self.mlp(tokens))
