@@ -25,6 +25,9 @@ class VideoSpec(Struct, frozen=True, kw_only=True):
     size: int = 224
     # For window scope: how many evenly spaced frames the graph takes.
     frames: int = 1
+    # False lets a frame that differs little from the last encoded one borrow its token. A model
+    # that reads motion from the order of tokens needs True.
+    every_frame: bool = False
     units: str = "RGB bytes, the whole picture scaled to a square"
     normalisation: str = "in the graph"
 

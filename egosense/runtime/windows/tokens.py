@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import Sensor
 
@@ -19,6 +21,31 @@ class Tokens:
         if self.values.ndim != 2 or self.times.shape != self.values.shape[:1]:
             raise ValueError(f"{self.times.shape} times do not fit {self.values.shape} tokens.")
 
+    def delayed(self, seconds: float) -> "Tokens":
+        return Tokens(self.times + np.float32(seconds), self.values)
+
 
 # A missing sensor has no key.
 WindowTokens = Mapping[Sensor, Tokens]
+
+
+@dataclass(frozen=True, slots=True)
+class EncodedWindow:
+    start: float
+    end: float
+    tokens: WindowTokens
+
+    def clipped(self, start: float, end: float) -> "EncodedWindow":
+        """The part of this window that lies in a span."""
+        start, end = max(start, self.start), min(end, self.end)
+        offset = start - self.start
+        parts = {}
+        for sensor, tokens in self.tokens.items():
+            inside = (tokens.times >= offset) & (tokens.times <= end - self.start)
+            if inside.any():
+                parts[sensor] = Tokens(tokens.times[inside] - offset, tokens.values[inside])
+        return EncodedWindow(start, end, parts)
+
+    def without(self, sensor: Sensor) -> "EncodedWindow":
+        others = {name: tokens for name, tokens in self.tokens.items() if name != sensor}
+        return EncodedWindow(self.start, self.end, others)

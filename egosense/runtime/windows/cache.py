@@ -1,0 +1,79 @@
+"""Encoded spans kept on disk, so that training and benchmarks encode a recording once."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from egosense.folders import cache_folder
+from egosense.runtime.windows.encoders import Encoders
+from egosense.runtime.windows.packing import pack_windows, unpack_windows
+from egosense.runtime.windows.stream import encode_span
+from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.sensors.files.source import Source
+from egosense.sensors.names import SENSORS, Sensor
+
+# Raise this when the same recording would give other tokens.
+PREPROCESSING_VERSION = 1
+
+
+class TokenCache:
+    def __init__(
+        self,
+        encoders: Encoders,
+        *,
+        sensors: Sequence[Sensor] = SENSORS,
+        hop_seconds: float = 2.5,
+        at_most: int | None = None,
+    ) -> None:
+        self._encoders = encoders
+        self._sensors = sensors
+        self._hop_seconds = hop_seconds
+        self._at_most = at_most
+        self._folder = cache_folder() / "features"
+        self._folder.mkdir(exist_ok=True)
+
+    def entry(self, source: Source, start: float | None = None, end: float | None = None) -> Path:
+        """Where a span's windows are, or will be. `read_entry` opens it."""
+        used = [sensor for sensor in source.sensors if sensor in self._sensors]
+        key = [
+            PREPROCESSING_VERSION,
+            [self._encoders.bundle.encoder(sensor) for sensor in used],
+            _fingerprint(source.path),
+            [start or 0.0, end, self._hop_seconds, self._at_most],
+        ]
+        return self._folder / hashlib.sha256(msgspec.json.encode(key)).hexdigest()[:32]
+
+    def windows(
+        self, source: Source, start: float | None = None, end: float | None = None
+    ) -> list[EncodedWindow]:
+        entry = self.entry(source, start, end)
+        with suppress(FileNotFoundError, ValueError):
+            return read_entry(entry)
+        windows = encode_span(
+            self._encoders,
+            source,
+            start=start,
+            end=end,
+            sensors=self._sensors,
+            hop_seconds=self._hop_seconds,
+            at_most=self._at_most,
+        )
+        data = pack_windows(list(windows))
+        partial = entry.with_suffix(f".{os.getpid()}.partial")
+        partial.write_bytes(data)
+        partial.replace(entry)
+        return unpack_windows(data)
+
+
+def read_entry(entry: Path) -> list[EncodedWindow]:
+    return unpack_windows(entry.read_bytes())
+
+
+def _fingerprint(path: Path) -> list[tuple[str, int, int]]:
+    path = path.resolve()
+    stat = path.stat()
+    return [(str(path), stat.st_size, stat.st_mtime_ns)]

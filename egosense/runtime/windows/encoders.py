@@ -1,0 +1,48 @@
+"""A bundle's frozen video and audio stages."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from egosense.runtime.backends.spec import Backend, Graph
+from egosense.runtime.bundle import Bundle
+from egosense.runtime.windows.mel import whisper_spectrogram
+from egosense.sensors.chunks import Floats, Pixels
+from egosense.sensors.names import Sensor
+
+
+class Encoders:
+    """Each graph is loaded when first needed, so that an unused sensor costs no memory."""
+
+    def __init__(self, bundle: Bundle, backend: Backend) -> None:
+        self.bundle = bundle
+        self.graphs: dict[Sensor, Graph] = {}
+        self._backend = backend
+
+    def load(self, sensors: Sequence[Sensor]) -> None:
+        """Load now what live use would otherwise wait for in its first window."""
+        for sensor in sensors:
+            if sensor != "imu":
+                self._graph(sensor)
+
+    def encode_frames(self, frames: Sequence[Pixels]) -> Floats:
+        return self._graph("video").run({"frames": np.stack(frames)})["tokens"]
+
+    def encode_sound(self, samples: Floats) -> Floats:
+        """Sound at the bundle's rate, to the graph's steps in time order."""
+        spec = self.bundle.manifest.audio
+        if spec.spectrogram == "kaldi":
+            from egosense.runtime.windows.kaldi import kaldi_spectrogram
+
+            mel = kaldi_spectrogram(samples, spec.bands)
+        else:
+            mel = whisper_spectrogram(samples, spec.bands)
+        # The first convolution halves the frames.
+        mel = mel[np.newaxis, :, : mel.shape[1] // 2 * 2]
+        return self._graph("audio").run({"mel": np.ascontiguousarray(mel, np.float32)})["tokens"]
+
+    def _graph(self, sensor: Sensor) -> Graph:
+        if sensor not in self.graphs:
+            spec = self.bundle.manifest.graphs[sensor]
+            self.graphs[sensor] = self._backend.load(self.bundle.folder, spec)
+        return self.graphs[sensor]

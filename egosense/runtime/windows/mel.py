@@ -1,0 +1,38 @@
+"""Whisper's log-mel spectrogram, without its padding to 30 s."""
+
+from functools import cache
+
+import numpy as np
+
+from egosense.sensors.chunks import Floats
+
+RATE = 16_000
+FRAME_SAMPLES = 400
+HOP_SAMPLES = 160
+
+
+def whisper_spectrogram(samples: Floats, bands: int) -> Floats:
+    """(bands, frames), with one frame for every 10 ms of 16 kHz sound."""
+    padded = np.pad(samples, FRAME_SAMPLES // 2, mode="reflect")
+    frames = np.lib.stride_tricks.sliding_window_view(padded, FRAME_SAMPLES)[::HOP_SAMPLES][:-1]
+    spectrum = np.fft.rfft(frames * _hann())
+    power = (spectrum.real**2 + spectrum.imag**2).astype(np.float32)
+    level = np.log10(np.maximum(_filters(bands) @ power.T, 1e-10))
+    return (np.maximum(level, level.max() - 8) + 4) / 4
+
+
+@cache
+def _hann() -> Floats:
+    return np.hanning(FRAME_SAMPLES + 1)[:-1].astype(np.float32)
+
+
+@cache
+def _filters(bands: int) -> Floats:
+    """Triangles of equal area on Slaney's mel scale: linear up to 1 kHz, logarithmic above."""
+    knee, growth = 15.0, np.log(6.4) / 27
+    mels = np.linspace(0, knee + np.log(RATE / 2 / 1000) / growth, bands + 2)
+    edges = np.where(mels < knee, mels * 1000 / knee, 1000 * np.exp(growth * (mels - knee)))
+    hertz = np.fft.rfftfreq(FRAME_SAMPLES, 1 / RATE)
+    corners = np.lib.stride_tricks.sliding_window_view(edges, 3)
+    triangles = [np.interp(hertz, at, [0, 2 / (at[2] - at[0]), 0]) for at in corners]
+    return np.array(triangles, dtype=np.float32)

@@ -1,0 +1,130 @@
+"""The one path from chunks to encoded windows, for live use, replay, teaching and training."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from egosense.runtime.windows.audio import AudioBuffer
+from egosense.runtime.windows.encoders import Encoders
+from egosense.runtime.windows.imu import ImuBuffer
+from egosense.runtime.windows.schedule import Span, covering_spans
+from egosense.runtime.windows.state import OFF, SensorState
+from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.runtime.windows.video import VideoBuffer
+from egosense.sensors.chunks import AudioChunk, Chunk, ImuChunk, VideoFrame
+from egosense.sensors.files.source import Source
+from egosense.sensors.names import SENSORS, Sensor
+
+
+class WindowStream:
+    """Buffers the sensors that are on, and cuts windows from them."""
+
+    def __init__(self, encoders: Encoders, sensors: Iterable[Sensor] = SENSORS) -> None:
+        self.video = VideoBuffer(encoders)
+        self.audio = AudioBuffer(encoders)
+        self.imu = ImuBuffer(encoders.bundle.manifest.imu)
+        # Chunks that held NaN or infinity.
+        self.rejected: Counter[Sensor] = Counter()
+        self._on_since = dict.fromkeys(sensors, -np.inf)
+
+    def push(self, chunk: Chunk) -> None:
+        if chunk.end < self._on_since.get(chunk.sensor, np.inf):
+            return
+        if not _is_finite(chunk):
+            self.rejected[chunk.sensor] += 1
+        elif isinstance(chunk, VideoFrame):
+            self.video.push(chunk)
+        elif isinstance(chunk, AudioChunk):
+            self.audio.push(chunk)
+        else:
+            self.imu.push(chunk)
+
+    def switch(self, sensor: Sensor, *, on: bool, at: float) -> None:
+        if on:
+            self._on_since.setdefault(sensor, at)
+        else:
+            self._on_since.pop(sensor, None)
+            self._buffer(sensor).purge()
+
+    def state(self, sensor: Sensor, now: float) -> SensorState:
+        return self._buffer(sensor).state(now) if sensor in self._on_since else OFF
+
+    def cut(self, start: float, end: float) -> EncodedWindow:
+        """Windows are asked for in order: what lies before `start` is forgotten."""
+        present = {}
+        for sensor in SENSORS:
+            if sensor not in self._on_since:
+                continue
+            buffer = self._buffer(sensor)
+            buffer.forget_before(start)
+            since = max(start, self._on_since[sensor])
+            if (tokens := buffer.cut(since, end)) is not None:
+                present[sensor] = tokens.delayed(since - start)
+        return EncodedWindow(start, end, present)
+
+    def forget_before(self, time: float) -> None:
+        for sensor in SENSORS:
+            self._buffer(sensor).forget_before(time)
+
+    def _buffer(self, sensor: Sensor) -> VideoBuffer | AudioBuffer | ImuBuffer:
+        return getattr(self, sensor)
+
+
+def read_chunks(
+    encoders: Encoders,
+    source: Source,
+    *,
+    sensors: Sequence[Sensor],
+    start: float,
+    end: float | None,
+) -> Iterator[Chunk]:
+    """A source's chunks, with frames at the rate and size that the bundle asks for."""
+    video = encoders.bundle.manifest.video
+    return source.chunks(
+        sensors=tuple(sensors), start=start, end=end, frame_rate=video.rate, frame_size=video.size
+    )
+
+
+def encode_span(
+    encoders: Encoders,
+    source: Source,
+    *,
+    start: float | None = None,
+    end: float | None = None,
+    sensors: Sequence[Sensor] = SENSORS,
+    seconds: float = 5.0,
+    hop_seconds: float = 2.5,
+    at_most: int | None = None,
+) -> Iterator[EncodedWindow]:
+    """Whole windows that cover a span. Those with no usable sensor are left out."""
+    start = start or 0.0
+    stop = source.duration if end is None else min(end, source.duration)
+    spans = covering_spans(start, stop, seconds=seconds, hop_seconds=hop_seconds, at_most=at_most)
+    chunks = read_chunks(encoders, source, sensors=sensors, start=start, end=end)
+    windows = encode_chunks(WindowStream(encoders, sensors), chunks, spans)
+    return (window for window in windows if window.tokens)
+
+
+def encode_chunks(
+    stream: WindowStream, chunks: Iterable[Chunk], spans: Iterable[Span]
+) -> Iterator[EncodedWindow]:
+    waiting = deque(spans)
+    for chunk in chunks:
+        while waiting and waiting[0][1] <= chunk.start and waiting[0][0] < chunk.start:
+            yield stream.cut(*waiting.popleft())
+        if not waiting:
+            return
+        if chunk.end >= waiting[0][0]:
+            stream.push(chunk)
+    for span in waiting:
+        yield stream.cut(*span)
+
+
+def _is_finite(chunk: Chunk) -> bool:
+    arrays: list[np.ndarray | float | None] = [chunk.start]
+    if isinstance(chunk, AudioChunk):
+        arrays.append(chunk.samples)
+    elif isinstance(chunk, ImuChunk):
+        arrays += [chunk.times, chunk.accel, chunk.gyro]
+    return all(np.isfinite(values).all() for values in arrays if values is not None)

@@ -1,0 +1,134 @@
+"""Recent frames, each encoded at most once."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from egosense.runtime.windows.encoders import Encoders
+from egosense.runtime.windows.state import LIVE, STALE, STALE_SECONDS, WARMING_UP, SensorState
+from egosense.runtime.windows.tokens import Tokens
+from egosense.sensors.chunks import Floats, Pixels, VideoFrame
+
+COVERED = SensorState("unusable", "the picture is blank: is the lens covered?")
+
+THUMBNAIL_SIZE = 28
+# Grey levels between the lightest and darkest parts. A dim room has far more than this.
+BLANK_CONTRAST = 8.0
+# Changes are in grey levels, averaged over the thumbnail's most changed twentieth, so that a hand
+# moving in a corner counts. Sensor noise stays under the first; a cut or a turn passes the second.
+STILL_CHANGE = 6.0
+SUDDEN_CHANGE = 150.0
+MOVING_INTERVAL_SECONDS = 0.99
+STILL_INTERVAL_SECONDS = 4.0
+
+
+@dataclass(slots=True)
+class _Picture:
+    """A frame that was chosen for encoding. Frames that are skipped after it share it."""
+
+    time: float
+    thumbnail: Floats
+    pixels: Pixels | None
+    token: Floats | None = None
+
+
+class VideoBuffer:
+    def __init__(self, encoders: Encoders) -> None:
+        self._encoders = encoders
+        self._spec = encoders.bundle.manifest.video
+        self._frames: deque[tuple[float, _Picture]] = deque()
+        self._newest_time = -math.inf
+        self.encoded_frames = 0
+        self.dropped_frames = 0
+
+    def push(self, frame: VideoFrame) -> None:
+        if frame.start <= self._newest_time:
+            return
+        self._newest_time = frame.start
+        pixels = _square(frame.rgb, self._spec.size)
+        thumbnail = _square(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), THUMBNAIL_SIZE)
+        if np.ptp(thumbnail) < BLANK_CONTRAST:
+            return
+        picture = _Picture(frame.start, thumbnail.astype(np.float32), pixels)
+        if self._frames and self._can_stand_for(self._frames[-1][1], picture):
+            picture = self._frames[-1][1]
+        self._frames.append((frame.start, picture))
+
+    def state(self, now: float) -> SensorState:
+        if self._newest_time == -math.inf:
+            return WARMING_UP
+        if now - self._newest_time > STALE_SECONDS:
+            return STALE
+        if not self._frames or now - self._frames[-1][0] > STALE_SECONDS:
+            return COVERED
+        return LIVE
+
+    def encode_waiting(self, *, at_most: int | None = None) -> None:
+        """Encode ahead of the window's end. Past `at_most`, the oldest frames are dropped."""
+        if self._spec.scope == "window":
+            return
+        waiting = _unencoded([picture for _, picture in self._frames])
+        kept = waiting if at_most is None else waiting[-at_most:]
+        self._encode(kept)
+        if len(kept) < len(waiting):
+            self.dropped_frames += len(waiting) - len(kept)
+            self._frames = deque(frame for frame in self._frames if frame[1].token is not None)
+
+    def cut(self, start: float, end: float) -> Tokens | None:
+        frames = [frame for frame in self._frames if start <= frame[0] < end or frame[0] == start]
+        if not frames or end - frames[-1][0] > STALE_SECONDS:
+            return None
+        times = np.array([time - start for time, _ in frames], dtype=np.float32)
+        pictures = [picture for _, picture in frames]
+        if self._spec.scope == "window":
+            return self._encode_together(times, pictures)
+        self._encode(_unencoded(pictures))
+        return Tokens(times, np.array([picture.token for picture in pictures], dtype=np.float32))
+
+    def forget_before(self, time: float) -> None:
+        while self._frames and self._frames[0][0] < time:
+            self._frames.popleft()
+
+    def purge(self) -> None:
+        self._frames.clear()
+        self._newest_time = -math.inf
+
+    def _can_stand_for(self, last: _Picture, new: _Picture) -> bool:
+        age = new.time - last.time
+        if self._spec.every_frame or self._spec.scope == "window" or age > STILL_INTERVAL_SECONDS:
+            return False
+        changes = np.sort(np.abs(new.thumbnail - last.thumbnail), axis=None)
+        change = changes[-len(changes) // 20 :].mean()
+        return bool(change < (SUDDEN_CHANGE if age < MOVING_INTERVAL_SECONDS else STILL_CHANGE))
+
+    def _encode(self, pictures: list[_Picture]) -> None:
+        if not pictures:
+            return
+        tokens = self._encoders.encode_frames(_pixels(pictures))
+        for picture, token in zip(pictures, tokens, strict=True):
+            picture.token, picture.pixels = token, None
+        self.encoded_frames += len(pictures)
+
+    def _encode_together(self, times: Floats, pictures: list[_Picture]) -> Tokens:
+        chosen = np.linspace(0, len(pictures) - 1, self._spec.frames).round().astype(int)
+        values = self._encoders.encode_frames(_pixels([pictures[index] for index in chosen]))
+        self.encoded_frames += len(chosen)
+        return Tokens(np.linspace(times[0], times[-1], len(values), dtype=np.float32), values)
+
+
+def _unencoded(pictures: list[_Picture]) -> list[_Picture]:
+    return list({id(picture): picture for picture in pictures if picture.token is None}.values())
+
+
+def _pixels(pictures: list[_Picture]) -> list[Pixels]:
+    return [picture.pixels for picture in pictures if picture.pixels is not None]
+
+
+def _square(picture: np.ndarray, size: int) -> np.ndarray:
+    # Always a new array: a caller may reuse its own for the next frame.
+    shrinking = min(picture.shape[:2]) >= size
+    method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+    return cv2.resize(picture, (size, size), interpolation=method)
