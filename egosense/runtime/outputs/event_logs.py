@@ -1,0 +1,77 @@
+"""Event files that grow a line at a time: JSON lines and CSV."""
+
+import csv
+import io
+from collections.abc import Iterable
+from pathlib import Path
+
+from egosense.runtime.outputs.lines import json_line
+from egosense.runtime.outputs.timeline import Timeline
+from egosense.runtime.results import Result, WindowResult
+
+COLUMNS = ("source", "id", "activity", "start", "end", "duration", "score", "reason", "utc")
+
+
+class _GrowingFile:
+    """Left as it was until there is a result, so that a failed command loses no earlier file."""
+
+    def __init__(self, path: Path, *, append: bool, header: str = "") -> None:
+        self._path = path
+        self._header = header
+        self._begun = append and path.is_file() and path.stat().st_size > 0
+
+    def add(self, text: str) -> None:
+        if not self._begun:
+            self._path.write_text(self._header, encoding="utf-8", newline="")
+            self._begun = True
+        if text:
+            with self._path.open("a", encoding="utf-8", newline="") as file:
+                file.write(text)
+
+
+class JsonLog:
+    """The start and end lines of `--json`."""
+
+    def __init__(self, path: Path, *, append: bool) -> None:
+        self._file = _GrowingFile(path, append=append)
+
+    def write(self, result: Result) -> None:
+        self._file.add("" if isinstance(result, WindowResult) else json_line(result) + "\n")
+
+    def close(self) -> None:
+        pass
+
+
+class CsvLog:
+    """A row for each event, written when it ends."""
+
+    def __init__(self, path: Path, *, append: bool) -> None:
+        self._file = _GrowingFile(path, append=append, header=_row(COLUMNS))
+        self._timeline = Timeline("", keep=0)
+
+    def write(self, result: Result) -> None:
+        event = self._timeline.add(result)
+        if event is None:
+            self._file.add("")
+            return
+        texts = map(_not_a_formula, (result.source, event.id, event.activity))
+        times = (round(time, 3) for time in (event.start, event.end, event.end - event.start))
+        self._file.add(_row([*texts, *times, event.score, event.reason, event.utc]))
+
+    def close(self) -> None:
+        pass
+
+
+def is_event_csv(path: Path) -> bool:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline(200).strip() in ("", ",".join(COLUMNS))
+
+
+def _row(cells: Iterable[object]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerow(cells)
+    return text.getvalue()
+
+
+def _not_a_formula(text: str) -> str:
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,112 @@
+"""`--out FILE`: the format that its suffix names, written without harming any other file."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from egosense.errors import InputError
+from egosense.runtime.outputs.event_logs import CsvLog, JsonLog, is_event_csv
+from egosense.runtime.outputs.output import Output
+from egosense.runtime.outputs.subtitles import subtitle_files
+from egosense.runtime.outputs.timeline import Timeline
+from egosense.runtime.results import Result, WindowResult
+
+# What a killed run can lose of a report.
+SAVE_EVERY_SECONDS = 60.0
+
+
+class EventFile:
+    """`inputs` are the files being read. `append` adds to an earlier run's .jsonl or .csv."""
+
+    def __init__(
+        self, path: Path, *, inputs: Sequence[str] = (), many: bool = False, append: bool = False
+    ) -> None:
+        self._path = path
+        with self._explained():
+            _check_writable(path)
+            self._format = _open_format(path, inputs=inputs, many=many, append=append)
+
+    def write(self, result: Result) -> None:
+        with self._explained():
+            self._format.write(result)
+
+    def close(self) -> None:
+        with self._explained():
+            self._format.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {self._path}: {error.strerror}. Give --out another place."
+            ) from error
+
+
+class _Documents:
+    """Files that are made from whole timelines."""
+
+    def __init__(self, render: Callable[[Sequence[Timeline]], dict[Path, str]]) -> None:
+        self._render = render
+        self._timelines: list[Timeline] = []
+        self._saved_at = time.monotonic()
+
+    def write(self, result: Result) -> None:
+        if self._begins_a_recording(result):
+            self._timelines.append(Timeline(result.source))
+        self._timelines[-1].add(result)
+        if time.monotonic() - self._saved_at > SAVE_EVERY_SECONDS:
+            self._save()
+
+    def close(self) -> None:
+        if self._timelines:
+            self._save()
+
+    def _begins_a_recording(self, result: Result) -> bool:
+        if not self._timelines or self._timelines[-1].source != result.source:
+            return True
+        return isinstance(result, WindowResult) and result.end <= self._timelines[-1].end
+
+    def _save(self) -> None:
+        for path, text in self._render(self._timelines).items():
+            draft = path.with_name(f".{path.name}.{os.getpid()}")
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(path)
+        self._saved_at = time.monotonic()
+
+
+def _open_format(path: Path, *, inputs: Sequence[str], many: bool, append: bool) -> Output:
+    match path.suffix.lower():
+        case ".jsonl":
+            return JsonLog(path, append=append)
+        case ".csv":
+            at_risk = append or any(_is_read_with(path, Path(name)) for name in inputs)
+            if at_risk and path.exists() and not is_event_csv(path):
+                raise InputError(f"{path} holds other data than events. Give --out another name.")
+            return CsvLog(path, append=append)
+        case ".vtt":
+            return _Documents(partial(subtitle_files, path, many=many))
+        case ".html":
+            from egosense.runtime.outputs.report import report
+
+            return _Documents(lambda timelines: {path: report(timelines)})
+    raise InputError(f"--out {path} has no known format. End it in .jsonl, .csv, .vtt or .html.")
+
+
+def _is_read_with(path: Path, source: Path) -> bool:
+    """Whether it is the source, the IMU log beside it, or part of its folder."""
+    path, source = path.resolve(), source.resolve()
+    return path.with_suffix("") == source.with_suffix("") or source in path.parents
+
+
+def _check_writable(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"--out {path} is a folder. Name a file, such as {path / 'events.csv'}.")
+    if not path.parent.is_dir():
+        raise InputError(f"--out {path}: there is no folder {path.parent}. Create it first.")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InputError(f"--out {path} may not be written. Give another place.")

@@ -1,0 +1,51 @@
+"""What every destination of results has in common."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from types import TracebackType
+from typing import Protocol
+
+from egosense.runtime.results import Result
+
+
+class Output(Protocol):
+    def write(self, result: Result) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Outputs:
+    """Several outputs as one. As a context manager, it takes a closed pipe for a normal end."""
+
+    def __init__(self, outputs: Iterable[Output]) -> None:
+        self._outputs = list(outputs)
+
+    def add(self, output: Output) -> None:
+        self._outputs.append(output)
+
+    def write(self, *results: Result) -> None:
+        """An output that fails is dropped, and its error raised once the others have it all."""
+        failure: Exception | None = None
+        for output in list(self._outputs):
+            try:
+                for result in results:
+                    output.write(result)
+            except Exception as error:
+                self._outputs.remove(output)
+                failure = error
+        if failure:
+            raise failure
+
+    def __enter__(self) -> "Outputs":
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool:
+        with ExitStack() as stack:
+            for output in self._outputs:
+                stack.callback(output.close)
+        return isinstance(error, BrokenPipeError)

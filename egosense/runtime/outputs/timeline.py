@@ -1,0 +1,67 @@
+"""Results folded into spans: which events ran, and when each sensor was used."""
+
+from collections import deque
+
+from msgspec import Struct
+
+from egosense.runtime.results import EndReason, EventEnd, EventStart, Result, WindowResult
+from egosense.sensors.names import SENSORS, Sensor
+
+
+class EventSpan(Struct):
+    id: str
+    activity: str
+    activity_id: str
+    start: float
+    # So far, until there is a reason.
+    end: float
+    score: float
+    utc: str | None
+    reason: EndReason | None = None
+
+
+class Timeline:
+    """One source's spans. With `keep`, only that many of the newest of each kind."""
+
+    def __init__(self, source: str, *, keep: int | None = None) -> None:
+        self.source = source
+        self.end = 0.0
+        self.events: deque[EventSpan] = deque(maxlen=keep)
+        self.sensors: dict[Sensor, deque[tuple[float, float]]] = {
+            sensor: deque(maxlen=keep) for sensor in SENSORS
+        }
+        self.open: dict[str, EventSpan] = {}
+
+    def add(self, result: Result) -> EventSpan | None:
+        """Returns the event that this result ends, if it ends one."""
+        if isinstance(result, WindowResult):
+            self._add_window(result)
+        elif isinstance(result, EventStart):
+            self.open[result.id] = EventSpan(
+                id=result.id,
+                activity=result.activity,
+                activity_id=result.activity_id,
+                start=result.time,
+                end=result.decided,
+                score=result.score,
+                utc=result.utc,
+            )
+            self.events.append(self.open[result.id])
+        else:
+            return self._end(result)
+        return None
+
+    def _add_window(self, window: WindowResult) -> None:
+        for sensor in window.sensors:
+            spans = self.sensors[sensor]
+            unbroken = spans and spans[-1][1] == self.end
+            spans.append((spans.pop()[0] if unbroken else self.end, window.end))
+        self.end = window.end
+        for event in self.open.values():
+            event.end = window.end
+
+    def _end(self, ending: EventEnd) -> EventSpan:
+        event = self.open.pop(ending.id)
+        event.activity, event.end = ending.activity, ending.time
+        event.score, event.reason = ending.score, ending.reason
+        return event

@@ -1,0 +1,101 @@
+import csv
+import json
+
+import pytest
+
+from egosense.errors import InputError
+from egosense.runtime.outputs.files import EventFile
+from tests.runtime.outputs.results import end, recording, start, window
+
+
+def write(path, results, **options):
+    file = EventFile(path, **options)
+    for result in results:
+        file.write(result)
+    file.close()
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def test_jsonl_holds_the_starts_and_ends(tmp_path):
+    write(tmp_path / "out.jsonl", recording())
+    lines = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert [(line["type"], line["time"]) for line in lines] == [("start", 1.0), ("end", 8.5)]
+
+
+def test_csv_has_a_row_for_each_event_of_each_source(tmp_path):
+    write(tmp_path / "OUT.CSV", recording() + recording("cooking, fast", source="b.mp4"))
+    assert [(r["source"], r["activity"], r["duration"]) for r in rows(tmp_path / "OUT.CSV")] == [
+        ("walk.mp4", "walking", "7.5"),
+        ("b.mp4", "cooking, fast", "7.5"),
+    ]
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1"])
+def test_a_name_is_never_a_formula(tmp_path, name):
+    write(tmp_path / "out.csv", recording(name))
+    assert rows(tmp_path / "out.csv")[0]["activity"] == f"'{name}"
+
+
+def test_a_live_run_adds_to_the_last_one_and_a_replay_replaces_it(tmp_path):
+    path = tmp_path / "out.csv"
+    write(path, recording("one"), append=True)
+    write(path, recording("two"), append=True)
+    assert [row["activity"] for row in rows(path)] == ["one", "two"]
+    write(path, recording("three"))
+    assert [row["activity"] for row in rows(path)] == ["three"]
+
+
+def test_subtitles_are_in_order_of_onset_and_names_stay_text(tmp_path):
+    results = [
+        start(3601.0, "<b>a --> b\n\nc", id="late"),
+        start(2.0, "R&D", id="early"),
+        end(3602.25, "<b>a --> b\n\nc", id="late"),
+        end(4.0, "R&D", id="early"),
+    ]
+    write(tmp_path / "out.vtt", results)
+    assert (tmp_path / "out.vtt").read_text() == (
+        "WEBVTT\n\n00:00:02.000 --> 00:00:04.000\nR&amp;D\n\n"
+        "01:00:01.000 --> 01:00:02.250\n&lt;b&gt;a --&gt; b  c\n"
+    )
+
+
+def test_each_source_gets_its_own_subtitles_even_when_given_twice(tmp_path):
+    write(tmp_path / "out.vtt", recording() * 2 + recording(source="x/run.mp4"), many=True)
+    names = sorted(path.name for path in tmp_path.iterdir())
+    assert names == ["out.1-walk.vtt", "out.2-walk.vtt", "out.3-run.vtt"]
+
+
+def test_the_report_adds_up_time_over_sources_and_escapes_names(tmp_path):
+    name = "<script>x</script>"
+    write(tmp_path / "out.html", recording(name) + recording(name, source="b.mp4"))
+    page = (tmp_path / "out.html").read_text()
+    assert "<td>&lt;script&gt;x&lt;/script&gt;</td><td>15 s</td><td>2</td>" in page
+    assert "<script" not in page
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".vtt", ".html"])
+def test_an_earlier_file_is_replaced_only_once_there_is_a_result(tmp_path, suffix):
+    path = tmp_path / f"out{suffix}"
+    path.write_text("earlier")
+    write(path, [])
+    assert path.read_text() == "earlier"
+    write(path, [window(0.0)])
+    assert "earlier" not in path.read_text()
+
+
+@pytest.mark.parametrize("source", ["walk.csv", "walk.mp4", "."])
+def test_an_imu_log_that_is_being_read_is_not_overwritten(tmp_path, source):
+    (tmp_path / "walk.csv").write_text("time,ax,ay,az\n")
+    with pytest.raises(InputError, match="other data"):
+        EventFile(tmp_path / "walk.csv", inputs=[str(tmp_path / source)])
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("out.txt", "no known format"), ("no/out.csv", "no folder"), ("", "folder")]
+)
+def test_a_bad_place_is_refused_before_any_work(tmp_path, name, cause):
+    with pytest.raises(InputError, match=cause):
+        EventFile(tmp_path / name)

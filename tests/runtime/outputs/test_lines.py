@@ -1,0 +1,46 @@
+import json
+
+import pytest
+
+from egosense.runtime.outputs.choose import replay_outputs
+from egosense.runtime.outputs.lines import plain_line
+from egosense.runtime.outputs.wording import clock, duration
+from tests.runtime.outputs.results import recording, window
+
+
+def test_a_window_with_no_sensor_keeps_its_empty_fields(capsys):
+    with replay_outputs(json=True, out=None, sources=["walk.mp4"]) as outputs:
+        outputs.write(window(1.0, sensors=()))
+    assert json.loads(capsys.readouterr().out) == {
+        "type": "window",
+        "source": "walk.mp4",
+        "start": 0.0,
+        "end": 1.0,
+        "sensors": [],
+        "activity": None,
+        "scores": {},
+    }
+
+
+def test_plain_lines_tell_nothing_known_from_no_sensors():
+    assert "nothing I know" in plain_line(window(1.0))
+    assert "no sensors" in plain_line(window(1.0, sensors=()))
+
+
+def test_a_name_cannot_steer_the_terminal():
+    assert plain_line(window(1.0, "a\x1b[2J\nb")).isprintable()
+
+
+def test_several_sources_are_each_named_once(capsys):
+    with replay_outputs(json=False, out=None, sources=["walk.mp4", "b.mp4"]) as outputs:
+        outputs.write(*recording(), *recording(source="b.mp4"))
+    lines = capsys.readouterr().out.splitlines()
+    assert [line for line in lines if line.endswith(":")] == ["walk.mp4:", "b.mp4:"]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "as_clock", "as_duration"),
+    [(7.5, "0:07.5", "7.5 s"), (59.97, "1:00.0", "1 min 0 s"), (3727, "1:02:07.0", "1 h 2 min")],
+)
+def test_times_carry_over_when_rounded(seconds, as_clock, as_duration):
+    assert (clock(seconds), duration(seconds)) == (as_clock, as_duration)
