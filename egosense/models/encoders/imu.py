@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from egosense.models.blocks import Block
 from egosense.runtime.bundle import ImuSpec
 
 PATCH = ImuSpec().patch
@@ -37,7 +38,10 @@ class ImuTransformer(nn.Module):
         super().__init__()
         self.width = config.width
         self.stem = _LinearStem(config) if config.stem == "linear" else _ConvolutionStem(config)
-        self.blocks = nn.ModuleList(_Block(config) for _ in range(config.layers))
+        self.blocks = nn.ModuleList(
+            Block(config.width, config.heads, config.dropout, config.hidden)
+            for _ in range(config.layers)
+        )
         self.norm = nn.LayerNorm(config.width)
 
     def forward(self, patches: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -49,10 +53,8 @@ class ImuTransformer(nn.Module):
         samples = patches.unflatten(-1, (PATCH, CHANNELS))
         tokens = self.stem(_to_unit_scale(samples), present)
         tokens = tokens + _positions(present, self.width).to(tokens.dtype)
-        # Large enough to silence padding, small enough for half precision.
-        attention_bias = (present[:, None, None, :] - 1) * 1e4
         for block in self.blocks:
-            tokens = block(tokens, attention_bias)
+            tokens = block(tokens, present)
         return self.norm(tokens)
 
 
@@ -110,30 +112,3 @@ def _with_neighbours(steps: Tensor, distance: int) -> Tensor:
     """A three-tap convolution's input. As a matmul it is quicker on a CPU than `Conv1d`."""
     padded = functional.pad(steps, (0, 0, distance, distance))
     return torch.cat([padded[:, : -2 * distance], steps, padded[:, 2 * distance :]], dim=-1)
-
-
-class _Block(nn.Module):
-    """Attention is spelled out, because TensorRT builds MatMul and Softmax everywhere."""
-
-    def __init__(self, config: ImuConfig) -> None:
-        super().__init__()
-        self.heads = config.heads
-        self.attention_norm = nn.LayerNorm(config.width)
-        self.query_key_value = nn.Linear(config.width, 3 * config.width)
-        self.attention_out = nn.Linear(config.width, config.width)
-        self.mlp = nn.Sequential(
-            nn.LayerNorm(config.width),
-            nn.Linear(config.width, config.hidden),
-            nn.GELU(),
-            nn.Linear(config.hidden, config.width),
-        )
-        self.dropout = nn.Dropout(config.dropout)
-
-    def forward(self, tokens: Tensor, attention_bias: Tensor) -> Tensor:
-        projected = self.query_key_value(self.attention_norm(tokens))
-        by_head = projected.unflatten(-1, (3 * self.heads, -1)).transpose(1, 2)
-        query, key, value = by_head.chunk(3, dim=1)
-        scores = query @ key.transpose(-1, -2) * query.shape[-1] ** -0.5 + attention_bias
-        attended = (scores.softmax(-1) @ value).transpose(1, 2).flatten(2)
-        tokens = tokens + self.dropout(self.attention_out(attended))
-        return tokens + self.dropout(self.mlp(tokens))
