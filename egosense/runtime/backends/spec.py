@@ -7,16 +7,57 @@ from typing import Protocol
 import numpy as np
 from msgspec import Struct
 
+from egosense.errors import InputError
+
+Arrays = Mapping[str, np.ndarray]
+
+# The name of a first axis whose rows are independent, in every input and output.
+BATCH = "batch"
+
+
+class Axis(Struct, frozen=True):
+    """An input's axis whose length varies. Axes of one name have one length."""
+
+    name: str
+    least: int
+    usual: int
+    most: int
+
+
+# Input name, then axis number.
+DynamicAxes = dict[str, dict[int, Axis]]
+
 
 class GraphSpec(Struct, frozen=True, kw_only=True):
+    # Standard operators in FP32, which any backend can run or convert.
     file: str
+    # The same network with ONNX Runtime's own int8 operators, for CPUs.
+    int8_file: str | None = None
+    # Inputs, and what the source network made of them.
+    reference: str
+    dynamic: DynamicAxes = {}
+    # Every file that belongs to the graph, and its SHA-256.
+    digests: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return Path(self.file).stem
+
+    @property
+    def batch(self) -> Axis | None:
+        firsts = (axes[0] for axes in self.dynamic.values() if 0 in axes)
+        return next((axis for axis in firsts if axis.name == BATCH), None)
+
+
+class BackendError(InputError):
+    """This backend cannot run this graph here, though another might."""
 
 
 class Graph(Protocol):
     # Such as "onnxruntime int8": what really runs it.
     description: str
 
-    def run(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]: ...
+    def run(self, inputs: Arrays) -> dict[str, np.ndarray]: ...
 
 
 class Backend(Protocol):

@@ -1,0 +1,104 @@
+"""Which bundle to use, and the default one: exported on first use, then cached."""
+
+import importlib.util
+import logging
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from egosense.errors import InputError
+from egosense.folders import cache_folder, home_folder
+from egosense.runtime.backends.files import verify_files
+from egosense.runtime.bundle import Bundle
+from egosense.runtime.child import run_module
+
+log = logging.getLogger(__name__)
+
+# Raise this when the export changes what it writes, so that cached bundles are made again.
+RECIPE = 1
+BUNDLE_BYTES = 1_200_000_000
+PACKAGED_CALIBRATION = Path(__file__).parents[1] / "training" / "calibration" / "fitted"
+
+
+def choose_bundle(folder: Path | None) -> Bundle:
+    """The given bundle, else the one that `align` made the user's own, else the default."""
+    if folder is not None:
+        return Bundle.open(folder.expanduser())
+    aligned = home_folder() / "bundle"
+    return Bundle.open(aligned) if aligned.exists() else default_bundle()
+
+
+def default_bundle() -> Bundle:
+    folder = cache_folder() / "bundles" / f"default-{RECIPE}"
+    with _one_at_a_time(folder):
+        return _with_packaged_parts(_open_whole(folder) or _export(folder))
+
+
+@contextmanager
+def _one_at_a_time(folder: Path) -> Iterator[None]:
+    folder.parent.mkdir(exist_ok=True)
+    lock = filelock.FileLock(folder.with_suffix(".lock"))
+    try:
+        lock.acquire(timeout=3)
+    except filelock.Timeout:
+        log.info("Another egosense is preparing the models. Waiting for it.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _open_whole(folder: Path) -> Bundle | None:
+    if not folder.exists():
+        return None
+    try:
+        bundle = Bundle.open(folder)
+        for spec in bundle.manifest.graphs.values():
+            verify_files(folder, spec)
+    except InputError:
+        log.warning("The cached models in %s are damaged, so they will be made again.", folder)
+        return None
+    return bundle
+
+
+def _export(folder: Path) -> Bundle:
+    if not all(importlib.util.find_spec(name) for name in ("torch", "transformers")):
+        raise InputError(
+            "This install has no PyTorch, so it cannot make the default models. Run `egosense "
+            "build --out DIR` on a machine with the full install, copy that folder here, and "
+            "give it as --bundle."
+        )
+    # The lock is held, so any other draft is what an interrupted run left behind.
+    for leftover in [folder, *folder.parent.glob(f"{folder.name}.*.draft")]:
+        shutil.rmtree(leftover, ignore_errors=True)
+    if (free := shutil.disk_usage(folder.parent).free) < BUNDLE_BYTES:
+        raise InputError(
+            f"The models need {BUNDLE_BYTES / 1e9:.1f} GB in {folder.parent}, which has "
+            f"{free / 1e9:.1f} GB free. Free some space, or set EGOSENSE_CACHE to another disk."
+        )
+    log.info("Preparing the models in %s. This happens once.", folder)
+    with tempfile.TemporaryDirectory(".draft", f"{folder.name}.", folder.parent) as scratch:
+        draft = Path(scratch) / "bundle"
+        draft.mkdir()
+        run_module("egosense.training.export.default", draft)
+        draft.rename(folder)
+    return Bundle.open(folder)
+
+
+def _with_packaged_parts(bundle: Bundle) -> Bundle:
+    """The small parts ship with the package, so an upgrade renews them without a new export."""
+    for source in PACKAGED_CALIBRATION.glob("calibration.*"):
+        _renew(bundle.folder / source.name, source.read_bytes())
+    return bundle
+
+
+def _renew(path: Path, content: bytes) -> None:
+    if not path.is_file() or path.read_bytes() != content:
+        draft = path.with_name("renewal.draft")
+        draft.write_bytes(content)
+        draft.replace(path)

@@ -1,0 +1,62 @@
+"""A graph's files: their checksums, and copies of them."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+from egosense.errors import InputError
+from egosense.folders import cache_folder
+from egosense.runtime.backends.spec import GraphSpec
+
+# Smaller files are hashed on every use, larger ones only when they have changed.
+REMEMBER_ABOVE_BYTES = 4_000_000
+
+
+class DamagedBundleError(InputError):
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(
+            f"{path} is {problem}. Copy the bundle again, or make it again with the command "
+            "that wrote it."
+        )
+
+
+def digest_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def has_digest(path: Path, digest: str) -> bool:
+    stat = path.stat()
+    if stat.st_size <= REMEMBER_ABOVE_BYTES:
+        return digest_of(path) == digest
+    state = f"{digest} {stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+    stamp = cache_folder() / "verified" / hashlib.sha256(state.encode()).hexdigest()
+    if not stamp.exists():
+        if digest_of(path) != digest:
+            return False
+        stamp.parent.mkdir(exist_ok=True)
+        stamp.touch()
+    return True
+
+
+def verify_files(folder: Path, spec: GraphSpec) -> None:
+    named = {spec.file, spec.int8_file or spec.file, spec.reference, *spec.digests}
+    for name in sorted(named):
+        path = folder / name
+        # A manifest is someone else's file: it must not lead outside its folder.
+        if path.name != name or name not in spec.digests:
+            raise DamagedBundleError(path, "not one of the bundle's own files")
+        if not path.is_file():
+            raise DamagedBundleError(path, "missing")
+        if not has_digest(path, spec.digests[name]):
+            raise DamagedBundleError(path, "damaged (its checksum is not the manifest's)")
+
+
+def copy_graph(spec: GraphSpec, source: Path, target: Path) -> None:
+    """Real copies: ONNX refuses to read weights through links."""
+    verify_files(source, spec)
+    for name in spec.digests:
+        shutil.copyfile(source / name, target / name)

@@ -1,0 +1,94 @@
+"""Reference outputs, and the rule that nothing converted runs before it has matched them."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from egosense.runtime.backends.spec import Arrays, BackendError, Graph, GraphSpec
+
+log = logging.getLogger(__name__)
+
+Precision = Literal["int8", "fp16", "fp32"]
+
+# The error allowed, as a share of the output's length. 0.2 is a cosine of 0.98.
+TOLERANCES: dict[Precision, float] = {"int8": 0.2, "fp16": 0.04, "fp32": 0.01}
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    inputs: Arrays
+    outputs: Arrays
+
+
+def save_cases(path: Path, cases: Sequence[Case]) -> None:
+    arrays = {
+        f"{number}/{side}/{name}": array
+        for number, case in enumerate(cases)
+        for side, named in (("in", case.inputs), ("out", case.outputs))
+        for name, array in named.items()
+    }
+    np.savez_compressed(path, **arrays)  # type: ignore[arg-type]
+
+
+def load_cases(path: Path) -> list[Case]:
+    cases: dict[str, dict[str, dict[str, np.ndarray]]] = {}
+    with np.load(path) as arrays:
+        for key in arrays:
+            number, side, name = key.split("/", 2)
+            cases.setdefault(number, {"in": {}, "out": {}})[side][name] = arrays[key]
+    return [Case(sides["in"], sides["out"]) for sides in cases.values()]
+
+
+def relative_error(actual: np.ndarray, expected: np.ndarray) -> float:
+    if actual.shape != expected.shape or not np.isfinite(actual).all():
+        return np.inf
+    exact = expected.astype(np.float64)
+    # The floor lets rounding pass where an output is meant to be zero.
+    return float(np.sqrt(np.square(actual - exact).sum() / max(np.square(exact).sum(), 1e-6)))
+
+
+def worst_error(graph: Graph, cases: Sequence[Case]) -> float:
+    errors = []
+    for case in cases:
+        outputs = graph.run(case.inputs)
+        errors += [relative_error(outputs[name], array) for name, array in case.outputs.items()]
+    return max(errors)
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """One way for a backend to run a graph."""
+
+    description: str
+    precision: Precision
+    open: Callable[[], Graph]
+
+
+def first_that_agrees(forms: Sequence[Form], folder: Path, spec: GraphSpec) -> Graph:
+    """Try forms from fastest to most exact. The check is also the warm-up."""
+    cases = load_cases(folder / spec.reference)
+    failures: Mapping[str, str] = {}
+    for form in forms:
+        try:
+            graph = form.open()
+            error = worst_error(graph, cases)
+            if error > TOLERANCES[form.precision]:
+                raise BackendError(
+                    f"its outputs are {error:.0%} away from the reference, and "
+                    f"{TOLERANCES[form.precision]:.0%} is allowed"
+                )
+        except BackendError as failure:
+            failures = {**failures, form.description: str(failure)}
+            continue
+        for description, reason in failures.items():
+            log.warning(
+                "The %s model runs as %s, not %s: %s.",
+                *(spec.name, form.description, description, reason),
+            )
+        return graph
+    reasons = "; ".join(f"{description}: {reason}" for description, reason in failures.items())
+    raise BackendError(f"The {spec.name} model was refused ({reasons}).")

@@ -1,0 +1,1 @@
+"""From words to vectors that can be compared with pictures."""

@@ -1,0 +1,1 @@
+"""From networks to a bundle's graphs."""
