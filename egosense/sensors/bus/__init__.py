@@ -1,0 +1,1 @@
+"""Chunks between processes and machines, over ZeroMQ."""

@@ -1,0 +1,1 @@
+"""Live sensors: their drivers, and the processes that run them."""

@@ -1,0 +1,1 @@
+"""An Ego4D download, read in place."""

@@ -1,0 +1,67 @@
+"""Mono sound from a media file, at its own rate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+
+from egosense.sensors.chunks import AudioChunk, Floats
+from egosense.sensors.files.container import decode_from
+
+CHUNK_SECONDS = 0.25
+# A decoder needs some sound before its output is exact.
+_WARM_UP_SECONDS = 0.5
+# Time stamps wobble by a codec's block; more than that is a real gap.
+_GAP_SECONDS = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class AudioTrack:
+    path: Path
+    stream_index: int
+    start: float
+    end: float
+    rate: int
+
+    def chunks(self, start: float, end: float) -> Iterator[AudioChunk]:
+        # Codecs pad the last block past the stream's end.
+        end = min(end, self.end)
+        for block in self._blocks(start - _WARM_UP_SECONDS):
+            if block.start >= end:
+                return
+            first = max(0, round((start - block.start) * block.rate))
+            last = min(len(block.samples), round((end - block.start) * block.rate))
+            length = max(1, int(CHUNK_SECONDS * block.rate))
+            for at in range(first, last, length):
+                samples = block.samples[at : min(at + length, last)]
+                yield AudioChunk(block.start + at / block.rate, block.rate, samples)
+
+    def _blocks(self, start: float) -> Iterator[AudioChunk]:
+        """Unbroken sound, timed by counting samples, about a chunk at a time."""
+        held: list[Floats] = []
+        anchor, rate, sent, count = 0.0, 0, 0, 0
+        for stamp, frame in decode_from(self.path, self.stream_index, start):
+            expected = anchor + count / rate if rate else 0.0
+            time = expected if stamp is None else stamp
+            breaks = frame.sample_rate != rate or time - expected > _GAP_SECONDS
+            if held and (breaks or count + frame.samples - sent > CHUNK_SECONDS * rate):
+                yield AudioChunk(anchor + sent / rate, rate, np.concatenate(held))
+                held, sent = [], count
+            if breaks:
+                anchor, rate, sent, count = time, frame.sample_rate, 0, 0
+            held.append(_mono(frame))
+            count += frame.samples
+        if held:
+            yield AudioChunk(anchor + sent / rate, rate, np.concatenate(held))
+
+
+def _mono(frame: av.AudioFrame) -> Floats:
+    stored = frame.to_ndarray()
+    channels = stored if frame.format.is_planar else stored.reshape(frame.samples, -1).T
+    mono = channels.mean(axis=0, dtype=np.float32)
+    if stored.dtype.kind != "f":
+        full_scale = 2.0 ** (8 * stored.itemsize - 1)
+        mono = mono / full_scale - (stored.dtype.kind == "u")
+    return np.nan_to_num(mono).clip(-1, 1)

@@ -1,0 +1,65 @@
+"""Opening a media file with PyAV, with its failures explained."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Discard
+
+from egosense.errors import InputError
+
+
+@contextmanager
+def open_container(path: Path) -> Iterator[InputContainer]:
+    try:
+        # Absolute, so that a colon in the name is never taken for a protocol.
+        with av.open(str(path.absolute()), metadata_errors="replace") as container:
+            yield container
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the file.") from None
+    except av.FFmpegError as error:
+        raise InputError(
+            f"{path} is not a media file, or is damaged or cut short ({error.strerror}). "
+            "Copy it again, or give a video, a sound, a photo or an IMU log."
+        ) from None
+
+
+def only_stream(container: InputContainer, index: int) -> Any:
+    """One stream, with the others' bytes left unread."""
+    for stream in container.streams:
+        if stream.index != index:
+            stream.discard = Discard.all
+    return container.streams[index]
+
+
+def time_zero(container: InputContainer) -> float:
+    """Where the file's own time stamps begin. A transport stream's can begin anywhere."""
+    return max(0, container.start_time or 0) / av.time_base
+
+
+def decode_from(path: Path, index: int, start: float) -> Iterator[tuple[float | None, Any]]:
+    """One stream's frames and their times, from the last key frame before `start`."""
+    with open_container(path) as container:
+        stream, zero = only_stream(container, index), time_zero(container)
+        if stream.type == "video" and stream.height > 600:
+            stream.thread_type = "AUTO"
+        if start > 0:
+            # A transport stream has no index, and lands wherever it is asked to.
+            early = 10 if container.format.name == "mpegts" else 0
+            container.seek(int((start - early + zero) / stream.time_base), stream=stream)
+        decoded = failed = 0
+        for packet in container.demux(stream):
+            try:
+                frames = packet.decode()
+            except av.InvalidDataError:
+                # One damaged packet is a glitch; a file of them is not a recording.
+                failed += 1
+                if failed > 25 + decoded // 10:
+                    raise
+                continue
+            for frame in frames:
+                decoded += 1
+                yield None if frame.time is None else frame.time - zero, frame

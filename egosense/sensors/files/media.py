@@ -1,0 +1,103 @@
+"""What a media file holds, and whether all of it is there."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from egosense.errors import InputError
+from egosense.sensors.files.audio import AudioTrack
+from egosense.sensors.files.container import open_container, time_zero
+from egosense.sensors.files.photo import check_picture_size
+from egosense.sensors.files.video import VideoTrack
+
+# These state their length, so ending before it means that the file was cut.
+_STATES_LENGTH = ("mov", "matroska", "avi", "flac")
+_TAIL_SECONDS = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class Media:
+    video: VideoTrack | None
+    audio: AudioTrack | None
+    telemetry_index: int | None
+
+
+def probe(path: Path) -> Media:
+    with open_container(path) as container:
+        pictures = [
+            stream
+            for stream in container.streams.video
+            if stream.codec_context and not stream.disposition & Disposition.attached_pic
+        ]
+        sounds = [stream for stream in container.streams.audio if stream.codec_context]
+        video: Any = next((stream for stream in pictures if stream.width), None)
+        audio: Any = next((stream for stream in sounds if stream.rate), None)
+        if not (video or audio):
+            raise InputError(f"{path} holds no video or sound that can be decoded. Check the file.")
+        if video:
+            check_picture_size(path, video.width, video.height)
+        spans = _spans(path, container, [stream for stream in (video, audio) if stream])
+        telemetry = (
+            stream.index
+            for stream in container.streams.data
+            if "GoPro MET" in stream.metadata.get("handler_name", "")
+        )
+        return Media(
+            video and _video_track(path, video, *spans[video.index]),
+            audio and AudioTrack(path, audio.index, *spans[audio.index], audio.rate),
+            next(telemetry, None),
+        )
+
+
+def _video_track(path: Path, stream: Any, start: float, end: float) -> VideoTrack:
+    rate = float(stream.average_rate or stream.guessed_rate or 25)
+    return VideoTrack(path, stream.index, start, end, rate, stream.width, stream.height)
+
+
+def _spans(
+    path: Path, container: InputContainer, streams: list[Any]
+) -> dict[int, tuple[float, float]]:
+    zero = time_zero(container)
+    whole = (container.duration or 0) / av.time_base
+    starts = {s.index: max(0.0, float((s.start_time or 0) * s.time_base) - zero) for s in streams}
+    stated = {
+        s.index: starts[s.index] + float(s.duration * s.time_base) if s.duration else whole
+        for s in streams
+    }
+    length = max(stated.values())
+    found = _last_packets(container, streams, length - _TAIL_SECONDS)
+    reached = max(found.values(), default=zero) - zero
+    trusted = length > 0 and container.format.name.startswith(_STATES_LENGTH)
+    if reached <= 0 or (trusted and reached < length - 1):
+        raise InputError(
+            f"{path} is cut short: it ends before its stated {length:.1f} s. Copy it again."
+            if length
+            else f"{path} holds no video or sound. Check the file."
+        )
+    if not trusted and abs(reached - length) > 0.25:
+        stated = {index: found.get(index, reached + zero) - zero for index in stated}
+    return {index: (starts[index], round(end, 6)) for index, end in stated.items()}
+
+
+def _last_packets(container: InputContainer, streams: list[Any], near: float) -> dict[int, float]:
+    """Where each stream really ends, without decoding anything."""
+    ends: dict[int, float] = {}
+    # A length that was only estimated can lie past the end; then read from the beginning.
+    for start in (near, 0) if near > 0 else (None,):
+        with suppress(av.FFmpegError):
+            if start is not None:
+                container.seek(int((start + time_zero(container)) * av.time_base))
+            for packet in container.demux(streams):
+                if packet.size and not packet.is_corrupt:
+                    index, stamp = packet.stream.index, packet.pts
+                    length = float((packet.duration or 0) * packet.time_base)
+                    begins = ends.get(index, 0) if stamp is None else stamp * packet.time_base
+                    ends[index] = max(ends.get(index, 0), float(begins) + length)
+        if ends:
+            break
+    return ends

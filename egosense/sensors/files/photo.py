@@ -1,0 +1,68 @@
+"""A photo, as a video of one frame."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from egosense.errors import InputError
+from egosense.sensors.chunks import VideoFrame
+
+PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".heic")
+MAX_PIXELS = 150_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Photo:
+    path: Path
+    width: int
+    height: int
+    start: float = 0.0
+    end: float = 0.0
+    rate: float = 0.0
+
+    def frames(self, start: float, end: float, *, rate: float, size: int) -> Iterator[VideoFrame]:
+        with _opened(self.path) as stored:
+            # Lets a large JPEG decode at a fraction of its size.
+            stored.draft("RGB", (4 * size, 4 * size))
+            image = ImageOps.exif_transpose(stored)
+            if image.mode.startswith("I;16"):
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            scaled = image.convert("RGB").resize((size, size), Image.Resampling.BILINEAR)
+        yield VideoFrame(0.0, np.array(scaled))
+
+
+def open_photo(path: Path) -> Photo:
+    with _opened(path) as image:
+        check_picture_size(path, image.width, image.height)
+        return Photo(path, image.width, image.height)
+
+
+def check_picture_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise _too_large(path)
+
+
+def _too_large(path: Path) -> InputError:
+    return InputError(f"{path} has over {MAX_PIXELS // 10**6} megapixels. Scale it down.")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            image = Image.open(path)
+        with image:
+            yield image
+    except Image.DecompressionBombError:
+        raise _too_large(path) from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(
+            f"{path} is not a picture that can be read, or is cut short ({error}). "
+            "Save it again as JPEG or PNG."
+        ) from None

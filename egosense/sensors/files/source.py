@@ -1,0 +1,118 @@
+"""From what a user names to a `Source`."""
+
+import logging
+import math
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from egosense.errors import InputError
+from egosense.sensors.files import gopro
+from egosense.sensors.files.media import probe
+from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.files.photo import PHOTO_SUFFIXES, open_photo
+from egosense.sensors.files.tracks import Source
+from egosense.sensors.imu.log import NotAnImuLog, read_log
+from egosense.sensors.imu.members import is_log_name
+from egosense.sensors.imu.track import ImuTrack
+
+__all__ = ["Source", "SourceOptions", "open_source"]
+
+log = logging.getLogger(__name__)
+
+_SIDECAR_SUFFIXES = (".gcsv", ".csv", ".csv.gz", ".tsv", ".zip", ".txt")
+_NO_OPTIONS = SourceOptions()
+
+
+def open_source(argument: str, options: SourceOptions = _NO_OPTIONS) -> Source:
+    """A video, a sound, a photo, an IMU log, a recorded folder, or an Ego4D id."""
+    if options.imu_offset is not None and not abs(options.imu_offset) < 86_400:
+        raise InputError("--imu-offset must be a number of seconds, under a day.")
+    try:
+        source = _open(argument, Path(argument), options)
+    except OSError as error:
+        raise InputError(f"Cannot read {argument}: {error.strerror}. Check the path.") from None
+    warnings = (*source.warnings, *(source.imu.assumed if source.imu else ()))
+    for warning in warnings:
+        _warn_once(f"{argument}: {warning}")
+    return replace(source, warnings=warnings, options=options)
+
+
+def _open(name: str, path: Path, options: SourceOptions) -> Source:
+    _check_file(name, path)
+    if path.suffix.lower() in PHOTO_SUFFIXES:
+        return Source(name, path, 0.0, video=open_photo(path), is_photo=True, files=(path,))
+    if path.is_dir() or is_log_name(path.name) or path.suffix.lower() == ".gpmf":
+        if options.imu:
+            raise InputError(f"{name} is an IMU log already. Use --imu with a video or a sound.")
+        track = _read_imu(path, options)
+        track = replace(track, origin=track.start - (options.imu_offset or 0.0))
+        return Source(name, path, max(0.0, track.end), imu=track, files=(path,))
+    return _open_media(name, path, options)
+
+
+def _check_file(name: str, path: Path) -> None:
+    if not name or not path.exists():
+        raise InputError(f"{name!r} does not exist. Check the path.")
+    if not path.is_dir() and not path.is_file():
+        raise InputError(f"{name} is not a file. For a live device, use `egosense run`.")
+    if path.is_file() and not path.stat().st_size:
+        raise InputError(f"{name} is empty. Copy or export it again.")
+
+
+def _open_media(name: str, path: Path, options: SourceOptions) -> Source:
+    media = probe(path)
+    length = max(track.end for track in (media.video, media.audio) if track)
+    source = Source(name, path, length, media.video, media.audio, files=(path,))
+    if str(options.imu).lower() == "none":
+        return source
+    if options.imu:
+        _check_file(str(options.imu), options.imu)
+        return _with_log(source, options.imu, _read_imu(options.imu, options), options)
+    for sidecar in _sidecars(path):
+        try:
+            return _with_log(source, sidecar, read_log(sidecar, options), options)
+        except NotAnImuLog:
+            # Notes and saved results share a video's stem too.
+            warning = f"{sidecar.name} names no IMU columns, so it was not used (see --imu-columns)"
+            source = replace(source, warnings=(*source.warnings, warning))
+    if media.telemetry_index is None:
+        return source
+    if track := gopro.read_track(path, media.telemetry_index):
+        return replace(source, imu=replace(track, origin=-(options.imu_offset or 0.0)))
+    return replace(source, warnings=(*source.warnings, "its GoPro telemetry holds no motion"))
+
+
+def _read_imu(path: Path, options: SourceOptions) -> ImuTrack:
+    return gopro.read_bare(path) if path.suffix.lower() == ".gpmf" else read_log(path, options)
+
+
+def _sidecars(path: Path) -> list[Path]:
+    suffixes = (spelling for suffix in _SIDECAR_SUFFIXES for spelling in (suffix, suffix.upper()))
+    beside = dict.fromkeys(path.with_name(path.stem + suffix) for suffix in suffixes)
+    return [file for file in beside if file.is_file() and file.stat().st_size]
+
+
+def _with_log(source: Source, path: Path, track: ImuTrack, options: SourceOptions) -> Source:
+    """A log whose times fall within the recording is on its clock. Any other starts with it."""
+    warnings = source.warnings
+    on_same_clock = abs(track.start) < 1 or (track.start > 0 and track.end < source.duration + 1)
+    if options.imu_offset is not None:
+        track = replace(track, origin=track.start - options.imu_offset)
+    elif not on_same_clock:
+        track = replace(track, origin=track.start)
+        warnings += (
+            f"{path.name} has a clock of its own, so its first sample was put at 0 s; "
+            "if it began later or earlier, give --imu-offset SECONDS",
+        )
+    # The same length, but for the last sample, is not worth a window of its own.
+    longer = not math.isclose(track.end, source.duration, abs_tol=0.25)
+    duration = max(source.duration, track.end) if longer else source.duration
+    return replace(
+        source, duration=duration, imu=track, files=(*source.files, path), warnings=warnings
+    )
+
+
+@lru_cache(maxsize=1024)
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)

@@ -1,0 +1,118 @@
+"""Delimited text as people save it: any separator, a title above the header, blank rows."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from egosense.errors import InputError
+
+# None stands for runs of spaces.
+SEPARATORS = (",", ";", "\t", "|", None)
+MAX_LINE_CHARACTERS = 65_536
+MAX_LINES_ABOVE_HEADER = 200
+
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    index: int
+    separator: str | None
+    cells: list[str]
+
+
+def split(line: str, separator: str | None) -> list[str]:
+    if separator is None:
+        # A unit in brackets stays with the name before it.
+        return re.split(r"\s+(?![\s(\[])", line.strip())
+    cells = next(csv.reader([line.strip("\r\n")], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def bounded_lines(text: IO[str], name: str) -> Iterator[str]:
+    while line := text.readline(MAX_LINE_CHARACTERS + 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise InputError(
+                f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters. "
+                "Give a CSV file with one row a line."
+            )
+        yield line
+
+
+def find_header(lines: Sequence[str], recognises: Callable[[list[str]], bool]) -> Header | None:
+    """The first line that some separator splits into names that the caller knows."""
+    for index, line in enumerate(lines[:MAX_LINES_ABOVE_HEADER]):
+        for separator in SEPARATORS:
+            cells = split(line, separator)
+            if recognises(cells):
+                return Header(index, separator, cells)
+    return None
+
+
+def uses_decimal_comma(cells: Sequence[str]) -> bool:
+    """Whether commas in these numbers mark decimals, rather than thousands."""
+    with_comma = [cell for cell in cells if _DECIMAL_COMMA.fullmatch(cell)]
+    if any(not _THOUSANDS.fullmatch(cell) for cell in with_comma):
+        return True
+    return bool(with_comma) and not any("." in cell for cell in cells)
+
+
+def parse_number(cell: str, *, decimal_comma: bool) -> float:
+    """Raises ValueError for anything but a number."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    if "," in cell and (decimal_comma or _THOUSANDS.fullmatch(cell)):
+        cell = cell.replace(",", "." if decimal_comma else "")
+    return float(cell)
+
+
+def column_key(cell: str) -> str:
+    """A column's name without its letter case, spacing or bracketed unit."""
+    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*", "", cell).casefold()).strip("_")
+
+
+def read_rows(path: Path, *, required: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row that is not blank, with its line number, keyed by `column_key`."""
+    with _explained(path), path.open(encoding="utf-8-sig", newline="") as text:
+        head = list(islice(bounded_lines(text, str(path)), MAX_LINES_ABOVE_HEADER))
+        header = find_header(head, lambda cells: required in map(column_key, cells))
+        if header is None or header.separator is None:
+            raise InputError(
+                f"{path} has no column named {required!r}. Add a header line that names "
+                "the columns, separated by commas."
+            )
+        keys = [column_key(cell) for cell in header.cells]
+        if twice := next((key for key in keys if key and keys.count(key) > 1), None):
+            raise InputError(f"{path} has two columns named {twice!r}. Remove or rename one.")
+        text.seek(0)
+        lines = islice(bounded_lines(text, str(path)), header.index + 1, None)
+        reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
+        for row in reader:
+            number = header.index + 1 + reader.line_num
+            cells = [cell.strip() for cell in row]
+            if any(cells[len(keys) :]):
+                raise InputError(
+                    f"{path}, row {number}: {len(cells)} values under {len(keys)} columns. "
+                    f"Put quotes around a value that holds {header.separator!r}."
+                )
+            if any(cells) and cells != header.cells:
+                yield number, dict(zip(keys, cells + [""] * len(keys), strict=False))
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    except csv.Error as error:
+        raise InputError(f"{path} is not a CSV file ({error}). Check its quotes.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None

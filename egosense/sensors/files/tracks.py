@@ -1,0 +1,124 @@
+"""A source: a recording's tracks on one clock."""
+
+import heapq
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol
+
+from egosense.errors import InputError
+from egosense.sensors.chunks import AudioChunk, Chunk, VideoFrame
+from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.imu.track import ImuTrack
+from egosense.sensors.names import SENSORS, Sensor
+
+
+class Track(Protocol):
+    @property
+    def start(self) -> float: ...
+    @property
+    def end(self) -> float: ...
+    @property
+    def rate(self) -> float: ...
+
+
+class Pictures(Track, Protocol):
+    def frames(
+        self, start: float, end: float, *, rate: float, size: int
+    ) -> Iterator[VideoFrame]: ...
+
+
+class Sound(Track, Protocol):
+    def chunks(self, start: float, end: float) -> Iterator[AudioChunk]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Annotation:
+    start: float
+    end: float
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Switch:
+    sensor: Sensor
+    on: bool
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Holds no file open, so there is nothing to close."""
+
+    name: str
+    path: Path
+    duration: float
+    video: Pictures | None = None
+    audio: Sound | None = None
+    imu: ImuTrack | None = None
+    is_photo: bool = False
+    annotations: tuple[Annotation, ...] = ()
+    # Sensors that were switched off or on while it was recorded.
+    switches: tuple[Switch, ...] = ()
+    # Every file that its samples come from.
+    files: tuple[Path, ...] = ()
+    # What was assumed or left out, which the user should know.
+    warnings: tuple[str, ...] = ()
+    options: SourceOptions = field(default_factory=SourceOptions)
+
+    @property
+    def fingerprint(self) -> list[str]:
+        """Changes whenever its samples could: with a file, or with how the files are read."""
+        files = [file for path in self.files for file in (path, *sorted(path.rglob("*")))]
+        stats = {file.resolve(): file.stat() for file in files if file.is_file()}
+        reading = replace(self.options, imu=None, ego4d=None)
+        return [repr(reading), *(f"{f} {s.st_size} {s.st_mtime_ns}" for f, s in stats.items())]
+
+    @property
+    def sensors(self) -> tuple[Sensor, ...]:
+        return tuple(sensor for sensor in SENSORS if getattr(self, sensor) is not None)
+
+    def span(self, start: float | None, end: float | None) -> tuple[float, float]:
+        """A user's span, checked, with its end cut to the source's."""
+        start = start or 0.0
+        if self.is_photo:
+            return 0.0, self.duration
+        if not 0 <= start < self.duration:
+            raise InputError(
+                f"{self.name} lasts {self.duration:.1f} s, so it has nothing at {start:g} s. "
+                "Choose an earlier start."
+            )
+        if end is not None and not end > start:
+            raise InputError(f"The end, {end:g} s, must come after the start, {start:g} s.")
+        return start, self.duration if end is None else min(end, self.duration)
+
+    def label_at(self, start: float, end: float) -> str | None:
+        """The annotated labels that cover half of this span or more."""
+        labels = {
+            note.label
+            for note in self.annotations
+            if min(end, note.end) - max(start, note.start) >= (end - start) / 2
+        }
+        return "; ".join(sorted(labels)) or None
+
+    def chunks(
+        self,
+        *,
+        sensors: Iterable[Sensor] = SENSORS,
+        start: float = 0.0,
+        end: float | None = None,
+        frame_rate: float = 4.0,
+        frame_size: int = 224,
+    ) -> Iterator[Chunk]:
+        """Everything from `start` to before `end`, in order of its start."""
+        wanted = set(sensors)
+        end = min(math.inf if end is None else end, self.duration)
+        streams: list[Iterator[Chunk]] = []
+        if self.video and "video" in wanted:
+            streams.append(self.video.frames(start, end, rate=frame_rate, size=frame_size))
+        if self.audio and "audio" in wanted:
+            streams.append(self.audio.chunks(start, end))
+        if self.imu and "imu" in wanted:
+            streams.append(self.imu.chunks(start, end))
+        return heapq.merge(*streams, key=lambda chunk: chunk.start)

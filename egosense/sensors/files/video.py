@@ -1,0 +1,56 @@
+"""Upright pictures from a video file, at the rate and size that the model asks for."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from egosense.sensors.chunks import Pixels, VideoFrame
+from egosense.sensors.files.container import decode_from
+
+# Containers round time stamps to the millisecond.
+_STAMP_ROUNDING = 0.001
+
+
+@dataclass(frozen=True, slots=True)
+class VideoTrack:
+    path: Path
+    stream_index: int
+    start: float
+    end: float
+    rate: float
+    width: int
+    height: int
+    # Two views side by side, of which the left is used.
+    is_stereo: bool = False
+    # Spans that hold no real picture.
+    blanks: tuple[tuple[float, float], ...] = ()
+
+    def frames(self, start: float, end: float, *, rate: float, size: int) -> Iterator[VideoFrame]:
+        """The first picture after each tick. Ticks count from zero, so a seek finds the same."""
+        reformatter = VideoReformatter()
+        tick = math.floor(start * rate)
+        time = -1 / self.rate
+        for stamp, frame in decode_from(self.path, self.stream_index, tick / rate):
+            time = time + 1 / self.rate if stamp is None else stamp
+            if time >= end:
+                return
+            if (time + _STAMP_ROUNDING) * rate < tick:
+                continue
+            tick = math.floor((time + _STAMP_ROUNDING) * rate) + 1
+            if time >= start and not any(low <= time < high for low, high in self.blanks):
+                yield VideoFrame(time, self._picture(frame, reformatter, size))
+
+    def _picture(self, frame: av.VideoFrame, reformatter: VideoReformatter, size: int) -> Pixels:
+        width = 2 * size if self.is_stereo else size
+        scaled = reformatter.reformat(frame, width, size, "rgb24", interpolation=_ANTIALIASED)
+        upright = np.rot90(scaled.to_ndarray()[:, :size], round(frame.rotation / 90))
+        return np.ascontiguousarray(upright, dtype=np.uint8)
+
+
+_Flags = av.video.reformatter.Interpolation
+_ANTIALIASED = _Flags.BILINEAR | _Flags.ACCURATE_RND | _Flags.FULL_CHR_H_INT

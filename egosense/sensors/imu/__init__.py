@@ -1,0 +1,1 @@
+"""What IMU columns mean, and logs read into one unit system."""

@@ -1,0 +1,120 @@
+"""What some apps' logs mean without saying so in their header."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from egosense.errors import InputError
+from egosense.sensors.chunks import GRAVITY, Seconds
+from egosense.sensors.files import table
+from egosense.sensors.imu import units
+from egosense.sensors.imu.members import Member
+from egosense.sensors.imu.series import Readings
+from egosense.sensors.imu.sheet import Sheet, read_head
+from egosense.sensors.imu.units import Dimension, Unit
+
+_SI: dict[Dimension, Unit] = {"accel": units.METRES_PER_S2, "gyro": units.RADIANS_PER_S}
+
+
+@dataclass(frozen=True, slots=True)
+class App:
+    name: str = ""
+    units: dict[Dimension, Unit] = field(default_factory=dict)
+    # Turns a row into the output's axes.
+    axes: Readings = field(default_factory=lambda: np.eye(3))
+    accel_sign: float = 1.0
+    # Where the log's clock stood still: (its reading, the seconds that it missed).
+    pauses: tuple[tuple[float, float], ...] = ()
+    # Its clock is the video's, and never restarts.
+    on_video_clock: bool = False
+    assumed: tuple[str, ...] = ()
+
+    def with_pauses(self, times: Seconds) -> Seconds:
+        return times + sum((times >= at) * missed for at, missed in self.pauses)
+
+
+def identify(sheets: Sequence[Sheet], members: Sequence[Member]) -> App:
+    sheet = sheets[0]
+    times = {table.column_key(time.name) for time in sheet.layout.times}
+    beside = {member.name.lower(): member for member in members}
+    if sheet.preamble and re.match(r"(GYROFLOW|CAMERA) IMU LOG", sheet.preamble[0].upper()):
+        return _gyroflow(sheet)
+    if "canonical_timestamp_ms" in times:
+        return App("Ego4D", _SI, on_video_clock=True)
+    if {"time", "seconds_elapsed"} <= times and len(sheet.layout.axes) in (1, 3):
+        metadata = Member(sheet.member.path.with_name("Metadata.csv"))
+        return _sensor_logger(beside.get("metadata.csv", metadata))
+    if any(axes.name.lower().startswith("gfx") for axes in sheet.layout.axes):
+        return App("Physics Toolbox", {"accel": units.G, "gyro": units.RADIANS_PER_S})
+    if "time.csv" in beside:
+        return App("phyphox", pauses=_phyphox_pauses(beside["time.csv"]))
+    return App()
+
+
+def signed_axes(letters: str) -> Readings:
+    """One row for each letter, picking that axis; lower case negates it."""
+    if sorted(letters.lower()) != ["x", "y", "z"]:
+        raise ValueError(f"{letters!r} does not name each of X, Y and Z once")
+    return np.array(
+        [np.eye(3)["xyz".index(axis.lower())] * (1 if axis.isupper() else -1) for axis in letters]
+    )
+
+
+def _gyroflow(sheet: Sheet) -> App:
+    rows = (table.split(line, sheet.separator) for line in sheet.preamble)
+    given = {row[0].lower(): row[1] for row in rows if len(row) > 1}
+    stated = {"tscale": "0.001", "gscale": "1", "ascale": "1", "orientation": "xzY"} | given
+    try:
+        time, gyro, accel = (sheet.number(stated[key]) for key in ("tscale", "gscale", "ascale"))
+        if not all(0 < scale < math.inf for scale in (time, gyro, accel)):
+            raise ValueError("a scale is not a positive number")
+        axes = signed_axes(stated["orientation"])
+    except ValueError as error:
+        raise InputError(f"{sheet.member} has a bad header: {error}. Correct that line.") from None
+    scales: dict[Dimension, Unit] = {
+        "time": Unit(f"{time:g} s", "time", time),
+        "gyro": Unit(f"{gyro:g} rad/s", "gyro", gyro),
+        "accel": Unit(f"{accel:g} g", "accel", accel * GRAVITY),
+    }
+    return App("Gyroflow", scales, axes)
+
+
+def _sensor_logger(metadata: Member) -> App:
+    if not metadata.path.is_file():
+        return App()
+    facts = next(iter(_records(metadata, "platform")), {})
+    is_ios = facts.get("platform", "").lower() == "ios"
+    if is_ios and facts.get("standardisation", "").lower() != "true":
+        return App("Sensor Logger on iOS, whose acceleration is negated", _SI, accel_sign=-1.0)
+    return App("Sensor Logger", _SI)
+
+
+def _phyphox_pauses(events: Member) -> tuple[tuple[float, float], ...]:
+    try:
+        starts = [
+            [
+                table.parse_number(row[key], decimal_comma=True)
+                for key in ("experiment_time", "system_time")
+            ]
+            for row in _records(events, "experiment_time")
+            if row["event"].upper() == "START"
+        ]
+    except (KeyError, ValueError):
+        raise InputError(f"{events} is damaged. Export the log again, or remove it.") from None
+    return tuple(
+        (at, (wall - at) - (wall_before - at_before))
+        for (at_before, wall_before), (at, wall) in zip(starts, starts[1:], strict=False)
+    )
+
+
+def _records(member: Member, required: str) -> list[dict[str, str]]:
+    head = read_head(member)
+    header = table.find_header(head, lambda cells: required in map(table.column_key, cells))
+    if header is None:
+        return []
+    keys = [table.column_key(cell) for cell in header.cells]
+    rows = (table.split(line, header.separator) for line in head[header.index + 1 :])
+    return [dict(zip(keys, row, strict=False)) for row in rows if any(row)]

@@ -1,0 +1,153 @@
+"""What a header's names mean. To read another app's log, add its words to these tables."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from egosense.errors import InputError
+from egosense.sensors.imu.units import Dimension, Unit, find_unit
+
+# "total" is known to hold gravity, "linear" claims not to, and "accel" could be either.
+Quantity = Literal["total", "accel", "linear", "gravity", "gyro", "other"]
+
+# The first match wins. A name is matched in lower case, without its axis, unit or punctuation.
+_QUANTITIES: dict[str, Quantity] = {
+    r"mag(?!e)|compass|bias|drift|covar|quat|euler|orient|posit|angularacc|jerk|std|var$": "other",
+    r"^(gf|gforce)$|totalacc|includinggravity|withg(ravity)?$": "total",
+    r"(lin|user|body|free|dynamic).*acc|acc.*(lin|user|without|nograv)": "linear",
+    r"grav": "gravity",
+    r"gyr|giro|angular|angvel|omega|rot(ation)?rate|drehrate|^(raw|imu)?(g|gy|w|wrss|as)$": "gyro",
+    r"acc|acel|beschleunigung|^(raw|imu)?(a|ac|arss)$": "accel",
+}
+_TIME = re.compile(
+    r"time|stamp|epoch|elapsed|zeit|tiempo|temps|tempo|^(t|ts|date|clock|utc|ticks?)$"
+)
+_NOT_TIME = re.compile(r"zone|delta|diff|interval|step|^dt$|component")
+# A column that says which sensor each row is from.
+_SELECTOR = re.compile(r"(sensor)?(type|name)|sensor")
+
+
+@dataclass(frozen=True, slots=True)
+class Axes:
+    """Three columns that hold x, y and z of one quantity."""
+
+    name: str
+    quantity: Quantity
+    columns: tuple[int, int, int]
+    unit: Unit | None
+
+    @property
+    def dimension(self) -> Dimension:
+        return "gyro" if self.quantity == "gyro" else "accel"
+
+
+@dataclass(frozen=True, slots=True)
+class TimeColumn:
+    name: str
+    column: int
+    unit: Unit | None
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    width: int
+    axes: tuple[Axes, ...]
+    times: tuple[TimeColumn, ...]
+    selector: int | None
+    # Names of quantities that have only one or two of their axes.
+    incomplete: tuple[str, ...]
+
+
+def quantity_named(text: str) -> Quantity | None:
+    plain = re.sub(r"[\W\d_]", "", text.lower())
+    return next((kind for form, kind in _QUANTITIES.items() if re.search(form, plain)), None)
+
+
+def read_header(cells: Sequence[str], *, file_name: str = "") -> Layout:
+    """Columns named only x, y and z take their meaning from their unit and the file's name."""
+    stems: dict[tuple[str, Unit | None], dict[str, int]] = {}
+    times = []
+    selector = None
+    for column, cell in enumerate(cells):
+        words, unit = _words_and_unit(cell)
+        plain = "".join(words)
+        if _TIME.search(plain) or (not plain and unit and unit.dimension == "time"):
+            if not _NOT_TIME.search(plain):
+                times.append(TimeColumn(cell, column, _of(unit, "time")))
+        elif _SELECTOR.fullmatch(plain):
+            selector = column
+        elif found := _stem_and_axis(words):
+            stems.setdefault((found[0], unit), {}).setdefault(found[1], column)
+    axes, incomplete = [], []
+    for (stem, unit), places in stems.items():
+        quantity = _quantity(stem, unit, file_name)
+        name = ", ".join(cells[places[axis]] for axis in sorted(places))
+        if quantity != "other" and len(places) == 3:
+            unit = _of(unit, "gyro" if quantity == "gyro" else "accel")
+            axes.append(Axes(name, quantity, (places["x"], places["y"], places["z"]), unit))
+        elif quantity != "other" and len(places) == 2:
+            incomplete.append(name)
+    bare = any(not stem for stem, _ in stems)
+    return Layout(
+        len(cells), tuple(axes), tuple(times), selector if bare else None, tuple(incomplete)
+    )
+
+
+def parse_columns(text: str) -> Layout:
+    """Read `--imu-columns`, such as "t,ax,ay,az,-,gx,gy,gz". An unknown name skips a column."""
+    layout = read_header([name.strip() for name in text.split(",")])
+    if layout.incomplete or not any(axes.dimension == "accel" for axes in layout.axes):
+        raise InputError(
+            f"--imu-columns {text!r} must name all three axes of the acceleration, and all or "
+            "none of the gyroscope. Name every column in order, such as t,ax,ay,az,gx,gy,gz, "
+            "with - for one to skip."
+        )
+    return layout
+
+
+def _words_and_unit(cell: str) -> tuple[list[str], Unit | None]:
+    for bracketed in re.finditer(r"[(\[]([^)\]]*)[)\]]", cell):
+        if unit := find_unit(bracketed[1]):
+            return _words(cell[: bracketed.start()]), unit
+    cell = re.sub(r"[(\[][^)\]]{2,}[)\]]", "", cell)
+    # A unit may also end the name, as in acc_x_m_s2, or begin it, as in seconds_elapsed.
+    for edge in re.finditer(r"^|[_\s,/]+|(?<=[a-z])(?=[A-Z])", cell):
+        unit = find_unit(cell[edge.end() :])
+        words = _words(cell[: edge.start()])
+        if unit and (unit.dimension == "time" or _stem_and_axis(words)):
+            return words, unit
+    words = _words(cell)
+    return words, _of(find_unit(words[0]), "time") if words else None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+
+
+def _stem_and_axis(words: list[str]) -> tuple[str, str] | None:
+    words = [word for word in words if word not in ("axis", "value", "values", "in")]
+    for place, word in enumerate(words):
+        others = "".join(words[:place]), "".join(words[place + 1 :])
+        if word in ("x", "y", "z"):
+            return "".join(others), word
+    # Run together, as in accx or xgyro.
+    plain = re.sub(r"axis", "", "".join(words))
+    if found := re.fullmatch(r"(.*)([xyz])(\d*|raw)", plain):
+        return found[1] + found[3], found[2]
+    return (plain[1:], plain[0]) if plain[:1] in ("x", "y", "z") else None
+
+
+def _quantity(stem: str, unit: Unit | None, file_name: str) -> Quantity:
+    named = quantity_named(stem or file_name)
+    if unit is None or unit.dimension == "time":
+        return named or ("other" if stem else "accel")
+    if named == "other" or (stem and not named):
+        return "other"
+    if unit.dimension == "gyro":
+        return "gyro"
+    return "accel" if named in (None, "gyro") else named or "accel"
+
+
+def _of(unit: Unit | None, dimension: Dimension) -> Unit | None:
+    return unit if unit and unit.dimension == dimension else None

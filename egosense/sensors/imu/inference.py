@@ -1,0 +1,75 @@
+"""Units that a header does not state, worked out from gravity and the sampling rate."""
+
+import numpy as np
+
+from egosense.sensors.chunks import GRAVITY, Seconds
+from egosense.sensors.imu import units
+from egosense.sensors.imu.series import Readings, usual_step
+from egosense.sensors.imu.units import Unit
+
+_TIME_UNITS = (units.SECONDS, units.MILLISECONDS, units.MICROSECONDS, units.NANOSECONDS)
+_UNIX_SECONDS = (9e8, 4e9)
+_MEAN_SECONDS = 0.5
+
+
+def time_unit(stamps: Seconds) -> Unit | None:
+    """The one unit that gives a rate from 2 to 900 Hz, or a date in this era."""
+    step = usual_step(stamps)
+    middle = float(np.nanmedian(stamps)) if step else 0.0
+    for unit in _TIME_UNITS:
+        is_date = _UNIX_SECONDS[0] < middle * unit.scale < _UNIX_SECONDS[1]
+        if 1 / 900 < step * unit.scale < 0.5 or (is_date and 1e-4 < step * unit.scale < 0.5):
+            return unit
+    return None
+
+
+def steady_magnitude(times: Seconds, accel: Readings) -> float:
+    """The size of what remains once shaking is averaged out: gravity, if it is there."""
+    return float(np.median(np.linalg.norm(_means(times, accel), axis=1)))
+
+
+def accel_unit(times: Seconds, accel: Readings) -> Unit | None:
+    magnitudes = np.linalg.norm(_means(times, accel), axis=1)
+    for unit in (units.METRES_PER_S2, units.G):
+        if np.mean(abs(magnitudes * unit.scale / GRAVITY - 1) < 0.3) >= 0.6:
+            return unit
+    return None
+
+
+def gyro_unit(times: Seconds, accel: Readings, gyro: Readings) -> Unit | None:
+    """`accel` is in m/s². The two candidates differ 57-fold, so rough evidence is enough."""
+    speeds = np.linalg.norm(gyro, axis=1)
+    peak, usual = np.percentile(speeds, 99), np.sqrt(np.mean(speeds**2))
+    if peak > 3500:
+        # Past every common gyroscope's range in deg/s: raw counts.
+        return None
+    if peak > 35 or usual > 10:
+        return units.DEGREES_PER_S
+    as_radians, as_degrees = (
+        _tilt_error(times, accel, gyro * unit.scale)
+        for unit in (units.RADIANS_PER_S, units.DEGREES_PER_S)
+    )
+    if as_degrees < as_radians / 4 and as_radians > 0.15:
+        return units.DEGREES_PER_S
+    shaken = np.linalg.norm(accel.std(axis=0)) > 1
+    if usual < 2 and (as_radians < as_degrees * 0.7 or (shaken and as_radians < as_degrees * 2)):
+        return units.RADIANS_PER_S
+    # A gyroscope's own noise is above this in deg/s.
+    return units.RADIANS_PER_S if usual < 0.05 else None
+
+
+def _tilt_error(times: Seconds, accel: Readings, gyro: Readings) -> float:
+    """How far gravity's direction strays, in radians, from where the gyroscope turns it."""
+    down = _means(times, accel)
+    down /= np.linalg.norm(down, axis=1, keepdims=True).clip(1e-9)
+    if len(down) < 2:
+        return 0.0
+    turning = _means(times, gyro)
+    turn = (turning[1:] + turning[:-1]) / 2 * _MEAN_SECONDS
+    expected = -np.cross(turn, (down[1:] + down[:-1]) / 2)
+    return float(np.sqrt(np.mean(np.sum((np.diff(down, axis=0) - expected) ** 2, axis=1))))
+
+
+def _means(times: Seconds, values: Readings) -> Readings:
+    _, starts, counts = np.unique(times // _MEAN_SECONDS, return_index=True, return_counts=True)
+    return np.asarray(np.add.reduceat(values, starts) / counts[:, None])

@@ -1,0 +1,134 @@
+"""A sheet's rows, put on a clock in seconds and sorted into one series for each quantity."""
+
+from dataclasses import dataclass, field, replace
+from typing import get_args
+
+import numpy as np
+
+from egosense.errors import InputError
+from egosense.sensors.imu import inference, units
+from egosense.sensors.imu.apps import App
+from egosense.sensors.imu.columns import Axes, Quantity, TimeColumn, quantity_named
+from egosense.sensors.imu.series import Series, usual_step
+from egosense.sensors.imu.sheet import Converter, Sheet
+from egosense.sensors.imu.stamps import Restarts, clock_seconds
+from egosense.sensors.imu.units import Unit
+
+_QUANTITIES: tuple[Quantity, ...] = get_args(Quantity)
+
+
+@dataclass
+class Loaded:
+    series: dict[Axes, Series]
+    understood: list[str] = field(default_factory=list)
+    assumed: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class _Clock:
+    time: TimeColumn
+    convert: Converter | None
+    unit: Unit
+    step: float
+    is_guessed: bool
+
+
+def offered_axes(sheet: Sheet) -> list[Axes]:
+    """Where a column names each row's sensor, x, y and z stand for each sensor that it names."""
+    selector = sheet.layout.selector
+    cells = {row[selector] for row in sheet.sample if selector is not None and selector < len(row)}
+    named = set(map(quantity_named, cells))
+    kinds = [kind for kind in _QUANTITIES if kind in named and kind != "other"]
+    if not kinds:
+        return list(sheet.layout.axes)
+    axes = sheet.layout.axes[0]
+    return [replace(axes, name=f"{axes.name} ({kind} rows)", quantity=kind) for kind in kinds]
+
+
+def load(sheet: Sheet, app: App, *, rate: float | None, time_unit: Unit | None) -> Loaded:
+    clock = None if rate else _choose_clock(sheet, app, time_unit)
+    loaded = Loaded({axes: Series() for axes in offered_axes(sheet)})
+    selector = None if list(loaded.series) == list(sheet.layout.axes) else sheet.layout.selector
+    special: dict[int, Converter] = {} if selector is None else {selector: _quantity_code}
+    if clock and clock.convert:
+        special[clock.time.column] = clock.convert
+    used = {column for axes in loaded.series for column in axes.columns} | set(special)
+    columns = sorted(used | ({clock.time.column} if clock else set()))
+    restarts = Restarts(clock.step if clock else 0.0)
+    counted = dict.fromkeys(loaded.series, 0)
+    for block in sheet.blocks(columns, special):
+        if clock:
+            stamps = block[:, columns.index(clock.time.column)] * clock.unit.scale
+            stamps = app.with_pauses(stamps if app.on_video_clock else restarts.unwrap(stamps))
+        for axes, series in loaded.series.items():
+            own = np.ones(len(block), bool)
+            if selector is not None:
+                own = block[:, columns.index(selector)] == _QUANTITIES.index(axes.quantity)
+            values = block[own][:, [columns.index(column) for column in axes.columns]]
+            times = (counted[axes] + np.arange(len(values))) / rate if rate else stamps[own]
+            series.add(times, values)
+            counted[axes] += len(values)
+    for series in loaded.series.values():
+        series.finish()
+    _explain(loaded, sheet, clock, restarts=restarts.count, rows=max(counted.values()))
+    return loaded
+
+
+def _explain(
+    loaded: Loaded, sheet: Sheet, clock: _Clock | None, *, restarts: int, rows: int
+) -> None:
+    name = sheet.member.name
+    if clock is None:
+        loaded.understood.append(f"time in {name}: counted at --imu-rate")
+    else:
+        source = "inferred" if clock.is_guessed else "stated"
+        loaded.understood.append(f"time in {name}: {clock.time.name}, {clock.unit.name} ({source})")
+    if restarts:
+        loaded.assumed.append(f"the clock in {name} restarts {restarts} time(s); joined end to end")
+    if left_out := max(0, rows - sum(series.count for series in loaded.series.values())) or max(
+        sheet.unreadable, *(series.strays for series in loaded.series.values())
+    ):
+        loaded.assumed.append(f"left out {left_out:,} row(s) of {name} with a bad time or value")
+
+
+def _choose_clock(sheet: Sheet, app: App, given: Unit | None) -> _Clock:
+    clocks = [clock for time in sheet.layout.times if (clock := _clock(sheet, time, app, given))]
+    if clocks:
+        return max(clocks, key=lambda clock: _merit(sheet, clock))
+    if not sheet.layout.times:
+        raise InputError(
+            f"{sheet.member} has no time column. Give its samples a second, such as --imu-rate 100."
+        )
+    raise InputError(
+        f"Cannot tell the unit of the times in {sheet.member} ({sheet.layout.times[0].name!r}), "
+        "or they do not advance. Give it, such as --imu-units ms, or give the samples a second, "
+        "such as --imu-rate 100."
+    )
+
+
+def _clock(sheet: Sheet, time: TimeColumn, app: App, given: Unit | None) -> _Clock | None:
+    stamps = sheet.sampled(time.column, sheet.number)
+    if step := usual_step(stamps):
+        stated = given or app.units.get("time") or time.unit
+        unit = stated or inference.time_unit(stamps)
+        return _Clock(time, None, unit, step * unit.scale, not stated) if unit else None
+    if step := usual_step(sheet.sampled(time.column, clock_seconds)):
+        return _Clock(time, clock_seconds, units.SECONDS, step, False)
+    # Times may be empty for as far as the sample goes.
+    if app.on_video_clock and time.unit:
+        return _Clock(time, None, time.unit, 0.0, False)
+    return None
+
+
+def _merit(sheet: Sheet, clock: _Clock) -> tuple[float, bool, float]:
+    """The finest clock, and then the one that files recorded together share."""
+    stamps = sheet.sampled(clock.time.column, clock.convert or sheet.number)
+    stamps = stamps[np.isfinite(stamps)]
+    if not len(stamps):
+        return 0, False, 0
+    fineness = round(4 * len(np.unique(stamps)) / len(sheet.sample))
+    return fineness, clock.convert is None, float(np.median(stamps)) * clock.unit.scale
+
+
+def _quantity_code(cell: str) -> float:
+    return _QUANTITIES.index(quantity_named(cell) or "other")

@@ -1,0 +1,91 @@
+"""The text files of a log, whether it is one file, a folder or a zip."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO
+
+from egosense.errors import InputError
+
+TEXT_SUFFIXES = (".csv", ".csv.gz", ".gcsv", ".tsv", ".tsv.gz", ".txt", ".txt.gz", ".log", ".dat")
+MAX_UNPACKED_BYTES = 4 << 30
+MAX_FILES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    path: Path
+    # Its name inside `path`, if that is a zip.
+    entry: str | None = None
+
+    @property
+    def name(self) -> str:
+        return PurePath(self.entry or self.path).name
+
+    def __str__(self) -> str:
+        return f"{self.entry} in {self.path}" if self.entry else str(self.path)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[str]]:
+        with _explained(str(self)), ExitStack() as stack:
+            stream: IO[bytes] | gzip.GzipFile
+            if self.entry:
+                stream = stack.enter_context(zipfile.ZipFile(self.path)).open(self.entry)
+            else:
+                stream = self.path.open("rb")
+            stack.enter_context(stream)
+            if self.name.lower().endswith(".gz"):
+                stream = gzip.GzipFile(fileobj=stream)
+            # Only unit signs lie outside ASCII, and units are recognised without them.
+            yield stack.enter_context(io.TextIOWrapper(stream, "utf-8-sig", errors="replace"))
+
+
+def is_log_name(name: str) -> bool:
+    return name.lower().endswith((*TEXT_SUFFIXES, ".zip"))
+
+
+def list_members(path: Path) -> list[Member]:
+    with _explained(str(path)):
+        if path.is_dir():
+            files = [*path.iterdir(), *path.glob("meta/*")]
+            members = [Member(file) for file in sorted(files) if _is_text(file) and file.is_file()]
+        elif path.suffix.lower() == ".zip":
+            members = _zip_members(path)
+        else:
+            return [Member(path)]
+    if len(members) > MAX_FILES:
+        raise InputError(f"{path} holds over {MAX_FILES} text files. Name one log at a time.")
+    return members
+
+
+def _zip_members(path: Path) -> list[Member]:
+    with zipfile.ZipFile(path) as archive:
+        entries = [info for info in archive.infolist() if _is_text(PurePosixPath(info.filename))]
+    if any(info.flag_bits & 1 for info in entries):
+        raise InputError(f"{path} needs a password. Unpack it, and name the folder.")
+    if sum(info.file_size for info in entries) > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"{path} unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB. "
+            "Unpack it yourself, and name the folder."
+        )
+    return [Member(path, name) for name in sorted(info.filename for info in entries)]
+
+
+def _is_text(path: PurePath) -> bool:
+    # macOS leaves "._name" files beside the real ones.
+    return path.name.lower().endswith(TEXT_SUFFIXES) and not path.name.startswith(".")
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError) as bad:
+        raise InputError(f"{name} is damaged or cut short ({bad}). Copy it again.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None

@@ -1,0 +1,126 @@
+"""One sensor's samples, kept out of memory and read back in time order."""
+
+import tempfile
+import threading
+import weakref
+from collections import Counter, defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from egosense.sensors.chunks import Seconds
+
+Readings = NDArray[np.float64]
+
+PAGE_SECONDS = 10.0
+# A lone burst of rows this far from all others carries a corrupt time.
+_STRAY_PAGES = 6
+_MAX_PAUSE_PAGES = 24 * 3600 / PAGE_SECONDS
+_IN_MEMORY_BYTES = 1 << 20
+_ROW_BYTES = 4 * 8
+
+
+class Series:
+    """Rows may be added in any order. Call `finish` before reading.
+
+    Each batch is spooled to an unnamed file and indexed by the pages of time that it touches,
+    so memory does not grow with the log's length and a seek reads only what it needs.
+    """
+
+    def __init__(self) -> None:
+        self._spool = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._spool.close)
+        self._lock = threading.Lock()
+        self._runs: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._counts: Counter[int] = Counter()
+        self.pages: list[int] = []
+        self.count = self.strays = 0
+        self.first = self.last = 0.0
+        # The usual time between samples.
+        self.step = 0.0
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._counts
+
+    def add(self, times: Seconds, values: Readings) -> None:
+        rows = np.column_stack([times, values])
+        rows = rows[np.isfinite(rows).all(axis=1)]
+        rows = rows[np.argsort(rows[:, 0], kind="stable")]
+        pages, starts, counts = np.unique(
+            rows[:, 0] // PAGE_SECONDS, return_index=True, return_counts=True
+        )
+        for page, start, count in zip(map(int, pages), starts, counts.tolist(), strict=True):
+            self._runs[page].append((self._spool.tell() + int(start) * _ROW_BYTES, count))
+            self._counts[page] += count
+        self._spool.write(rows.tobytes())
+
+    def finish(self) -> "Series":
+        if self.is_empty:
+            return self
+        fullest = self._counts.most_common(1)[0][0]
+        self.step = usual_step(self._rows(fullest)[:, 0])
+        self.pages = self._credible_pages(fullest)
+        self.count = sum(self._counts[page] for page in self.pages)
+        self.strays = self._counts.total() - self.count
+        self._runs = {page: self._runs[page] for page in self.pages}
+        self.first = float(self._rows(self.pages[0])[0, 0])
+        self.last = float(self.read(self.pages[-1] * PAGE_SECONDS, np.inf)[0][-1])
+        return self
+
+    def read(self, start: float, end: float) -> tuple[Seconds, Readings]:
+        """The samples from `start` to before `end`, at strictly rising times."""
+        start, end = max(start, self.first), min(end, (self.pages[-1] + 1) * PAGE_SECONDS)
+        pages = range(int(start // PAGE_SECONDS), int(end // PAGE_SECONDS) + 1)
+        rows = np.concatenate([np.empty((0, 4)), *(self._spread(page) for page in pages)])
+        rows = rows[slice(*np.searchsorted(rows[:, 0], [start, end]))]
+        return rows[:, 0], rows[:, 1:]
+
+    def _rows(self, page: int) -> Readings:
+        parts = []
+        with self._lock:
+            for offset, count in self._runs.get(page, ()):
+                self._spool.seek(offset)
+                parts.append(self._spool.read(count * _ROW_BYTES))
+        rows = np.frombuffer(b"".join(parts)).reshape(-1, 4)
+        return rows[np.argsort(rows[:, 0], kind="stable")]
+
+    def _spread(self, page: int) -> Readings:
+        """A coarse clock stamps several samples alike: space them out toward the next stamp."""
+        rows = self._rows(page)
+        stamps, starts, counts = np.unique(rows[:, 0], return_index=True, return_counts=True)
+        if len(stamps) < len(rows):
+            room = np.diff(stamps, append=(page + 1) * PAGE_SECONDS)
+            spacing = np.minimum(room / counts, self.step)
+            places = np.arange(len(rows)) - np.repeat(starts, counts)
+            rows[:, 0] += places * np.repeat(spacing, counts)
+            rows = rows[np.diff(rows[:, 0], prepend=-np.inf) > 0]
+        return rows
+
+    def _credible_pages(self, fullest: int) -> list[int]:
+        clusters: list[list[int]] = []
+        for page in sorted(self._counts):
+            if not clusters or page - clusters[-1][-1] > _STRAY_PAGES:
+                clusters.append([])
+            clusters[-1].append(page)
+        return [
+            page
+            for cluster in clusters
+            if fullest in cluster
+            or (
+                sum(self._counts[page] for page in cluster) * self.step >= 1
+                and abs(cluster[0] - fullest) < _MAX_PAUSE_PAGES
+            )
+            for page in cluster
+        ]
+
+
+def usual_step(times: Seconds) -> float:
+    """The time between samples, unmoved by gaps, repeated stamps or a few wrong ones."""
+    stamps, counts = np.unique(times[np.isfinite(times)], return_counts=True)
+    if len(stamps) < 2:
+        return 0.0
+    lag = min(16, max(1, len(stamps) // 4))
+    rows_before = np.cumsum(counts) - counts
+    spans = (stamps[lag:] - stamps[:-lag]) / (rows_before[lag:] - rows_before[:-lag])
+    return float(np.median(spans))

@@ -1,0 +1,189 @@
+"""One text file of a log: where its table begins, and its numbers a block at a time."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from egosense.errors import InputError
+from egosense.sensors.files import table
+from egosense.sensors.imu.columns import Layout, read_header
+from egosense.sensors.imu.members import MAX_UNPACKED_BYTES, Member
+from egosense.sensors.imu.series import Readings
+from egosense.sensors.imu.units import find_unit
+
+Converter = Callable[[str], float]
+
+_SAMPLE_LINES = 400
+_BLOCK_LINES = 4096
+_MISSING = frozenset(("", "null", "none", "na", "n/a", "#n/a", "-"))
+# More unreadable rows than this share means a misread file rather than a few damaged lines.
+_MAX_UNREADABLE_SHARE = 0.05
+
+
+@dataclass
+class Sheet:
+    member: Member
+    layout: Layout
+    separator: str | None
+    # The lines above the first row of numbers.
+    preamble: list[str]
+    sample: list[list[str]]
+    decimal_comma: bool
+    unreadable: int = 0
+
+    def number(self, cell: str) -> float:
+        return table.parse_number(cell, decimal_comma=self.decimal_comma)
+
+    def sampled(self, column: int, convert: Converter) -> Readings:
+        cells = (row[column] for row in self.sample if column < len(row))
+        return np.array([_or_nan(convert, cell) for cell in cells])
+
+    def blocks(
+        self, columns: Sequence[int], special: Mapping[int, Converter]
+    ) -> Iterator[Readings]:
+        """These columns, with NaN for a missing value and for the whole of an unreadable row."""
+        line_number, characters, example = len(self.preamble), 0, ""
+        self.unreadable = 0
+        with self.member.open() as text:
+            lines = islice(table.bounded_lines(text, str(self.member)), line_number, None)
+            while block := list(islice(lines, _BLOCK_LINES)):
+                characters += sum(map(len, block))
+                if characters > MAX_UNPACKED_BYTES and self.member.name.lower().endswith(".gz"):
+                    raise InputError(f"{self.member} unpacks to over 4 GiB. Unpack it yourself.")
+                try:
+                    yield self._clean_block(block, columns, special)
+                except ValueError:
+                    rows, problem = self._careful_block(block, columns, special, line_number)
+                    example = example or problem
+                    yield rows
+                line_number += len(block)
+        if self.unreadable > max(2, _MAX_UNREADABLE_SHARE * (line_number - len(self.preamble))):
+            raise InputError(
+                f"{self.member} has {self.unreadable:,} unreadable rows; {example}. "
+                "Export it again with one plain number in each column."
+            )
+
+    def _clean_block(
+        self, lines: list[str], columns: Sequence[int], special: Mapping[int, Converter]
+    ) -> Readings:
+        """NumPy's parser, many times faster than `_careful_block`, for rows without a flaw."""
+        text = "".join(lines)
+        cells = text.count(self.separator) + len(lines) if self.separator else len(text.split())
+        if cells != len(lines) * self.layout.width:
+            raise ValueError("Rows of uneven length.")
+        if self.decimal_comma and self.separator != ",":
+            lines = text.replace(",", ".").splitlines()
+        return np.loadtxt(
+            lines,
+            delimiter=self.separator,
+            usecols=columns,
+            converters=dict(special) or None,
+            quotechar='"',
+            comments=None,
+            ndmin=2,
+        )
+
+    def _careful_block(
+        self, lines: list[str], columns: Sequence[int], special: Mapping[int, Converter], above: int
+    ) -> tuple[Readings, str]:
+        converters = [(column, special.get(column, self.number)) for column in columns]
+        rows, example = [], ""
+        for number, line in enumerate(lines, above + 1):
+            cells = table.split(line, self.separator)
+            if not any(cells) or line.startswith(("#", "`")) or line in self.preamble:
+                continue
+            try:
+                if any(cells[self.layout.width :]) or len(cells) <= max(columns):
+                    raise ValueError
+                rows.append([_or_missing(convert, cells[column]) for column, convert in converters])
+            except ValueError:
+                rows.append([math.nan] * len(columns))
+                self.unreadable += 1
+                example = example or (
+                    f"line {number} should hold {self.layout.width} values, "
+                    f"and is {line.strip()[:80]!r}"
+                )
+        return np.array(rows).reshape(-1, len(columns)), example
+
+
+def read_head(member: Member) -> list[str]:
+    with member.open() as text:
+        lines = table.bounded_lines(text, str(member))
+        return list(islice(lines, table.MAX_LINES_ABOVE_HEADER + _SAMPLE_LINES))
+
+
+def open_sheet(member: Member, given: Layout | None) -> Sheet | None:
+    """None where the file has no table of IMU readings."""
+    head = read_head(member)
+    found = _given_table(head, given) if given else _named_table(head, member.name)
+    if found is None:
+        return None
+    layout, separator, first = found
+    sample = [row for line in head[first:] if any(row := table.split(line, separator))]
+    used = [column for axes in layout.axes for column in axes.columns]
+    cells = [row[column] for row in sample[:100] for column in used if column < len(row)]
+    return Sheet(member, layout, separator, head[:first], sample, table.uses_decimal_comma(cells))
+
+
+def first_numbers(head: Sequence[str], *, at_least: int) -> table.Header | None:
+    """The first line that holds this many numbers, split by the separator that gives most."""
+    for index, line in enumerate(head):
+        # A comma comes last, since beside another separator it marks decimals.
+        for separator in (";", "\t", "|", ",", None):
+            cells = table.split(line, separator)
+            if sum(map(_is_number, cells)) >= at_least:
+                return table.Header(index, separator, cells)
+    return None
+
+
+def _given_table(head: list[str], given: Layout) -> tuple[Layout, str | None, int] | None:
+    numbers = first_numbers(head, at_least=3 * len(given.axes))
+    return (given, numbers.separator, numbers.index) if numbers else None
+
+
+def _named_table(head: list[str], file_name: str) -> tuple[Layout, str | None, int] | None:
+    def is_header(cells: list[str]) -> bool:
+        if len(cells) < 3 or any(map(_is_number, cells)):
+            return False
+        layout = read_header(cells, file_name=file_name)
+        return bool(layout.axes or layout.incomplete)
+
+    header = table.find_header(head, is_header)
+    if header is None:
+        return None
+    cells, first = header.cells, header.index + 1
+    below = table.split("".join(head[first : first + 1]), header.separator)
+    if sum(find_unit(cell) is not None for cell in below) >= 3:
+        cells = [f"{name} ({unit.strip('()[]')})" for name, unit in zip(cells, below, strict=False)]
+        first += 1
+    elif header.index and [cell.lower() for cell in cells].count("x") > 1:
+        cells = _with_group_names(table.split(head[header.index - 1], header.separator), cells)
+    return read_header(cells, file_name=file_name), header.separator, first
+
+
+def _with_group_names(groups: list[str], cells: list[str]) -> list[str]:
+    """Join "Accelerometer,,,Gyroscope,," to the "x,y,z,x,y,z" below it."""
+    names, group = [], ""
+    for above, cell in zip(groups + [""] * len(cells), cells, strict=False):
+        group = above or group
+        names.append(f"{cell} {group}" if cell.lower() in ("x", "y", "z") else cell)
+    return names
+
+
+def _or_missing(convert: Converter, cell: str) -> float:
+    return math.nan if cell.lower() in _MISSING else convert(cell)
+
+
+def _or_nan(convert: Converter, cell: str) -> float:
+    try:
+        return convert(cell)
+    except ValueError:
+        return math.nan
+
+
+def _is_number(cell: str) -> bool:
+    return not math.isnan(_or_nan(partial(table.parse_number, decimal_comma=True), cell))

@@ -1,0 +1,122 @@
+"""An accelerometer and a gyroscope, each on its own times, joined into chunks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from egosense.sensors.chunks import ImuChunk, Seconds
+from egosense.sensors.imu.series import PAGE_SECONDS, Readings, Series
+
+CHUNK_SECONDS = 0.25
+# Beyond any wearable's range, in m/s² or rad/s: such a reading is corrupt.
+MAX_READING = 10_000.0
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    series: Series
+    # Turns a stored row into SI units on the output's axes.
+    matrix: Readings = field(default_factory=lambda: np.eye(3))
+
+    def read(self, start: float, end: float) -> tuple[Seconds, Readings]:
+        times, values = self.series.read(start, end)
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = values @ self.matrix.T
+        sound = (np.abs(values) < MAX_READING).all(axis=1)
+        return times[sound], values[sound]
+
+    def at(self, times: Seconds, *, step: float) -> tuple[Readings, NDArray[np.bool_]]:
+        """Readings at another sensor's times, and which of those this one covers."""
+        reach = max(0.1, 3 * self.series.step)
+        own_times, values = self.read(times[0] - reach, times[-1] + reach)
+        if (factor := int(step / self.series.step + 0.1)) > 1 and len(values) > factor:
+            # Average first, or a fast gyroscope's vibration would alias.
+            own_times = _moving_mean(own_times, factor)
+            values = _moving_mean(values, factor)
+        return interpolate(times, own_times, values, reach=reach)
+
+
+@dataclass(frozen=True, slots=True)
+class ImuTrack:
+    accel: Channel
+    gyro: Channel | None = None
+    # Added to `accel`, where the log keeps the two apart.
+    gravity: Channel | None = None
+    # The source's time zero, on the log's clock.
+    origin: float = 0.0
+    understood: tuple[str, ...] = ()
+    assumed: tuple[str, ...] = ()
+
+    @property
+    def start(self) -> float:
+        return self.accel.series.first - self.origin
+
+    @property
+    def end(self) -> float:
+        return round(self.accel.series.last + self.accel.series.step - self.origin, 6)
+
+    @property
+    def rate(self) -> float:
+        return 1 / self.accel.series.step
+
+    def blocks(self, start: float, end: float) -> Iterator[ImuChunk]:
+        """A few seconds at a time. Where the gyroscope has a gap, a block has none."""
+        first, last = start + self.origin, end + self.origin
+        for page in self.accel.series.pages:
+            low, high = max(first, page * PAGE_SECONDS), min(last, (page + 1) * PAGE_SECONDS)
+            if low < high:
+                yield from self._joined(*self.accel.read(low, high))
+
+    def chunks(self, start: float, end: float) -> Iterator[ImuChunk]:
+        for block in self.blocks(start, end):
+            yield from split_chunk(block)
+
+    def _joined(self, times: Seconds, accel: Readings) -> Iterator[ImuChunk]:
+        step = self.accel.series.step
+        if self.gravity and len(times):
+            gravity, covered = self.gravity.at(times, step=step)
+            times, accel = times[covered], (accel + gravity)[covered]
+        if len(times):
+            gyro, covered = (
+                self.gyro.at(times, step=step) if self.gyro else (accel, np.zeros(len(times), bool))
+            )
+            yield from by_coverage(times - self.origin, accel, gyro, covered)
+
+
+def interpolate(
+    times: Seconds, own_times: Seconds, values: Readings, *, reach: float
+) -> tuple[Readings, NDArray[np.bool_]]:
+    """Values at `times`, and which of them lie within `reach` of a real sample."""
+    if not len(own_times):
+        return np.zeros((len(times), 3)), np.zeros(len(times), bool)
+    after = np.searchsorted(own_times, times).clip(0, len(own_times) - 1)
+    before = (after - 1).clip(0)
+    distance = np.minimum(abs(own_times[after] - times), abs(own_times[before] - times))
+    readings = np.column_stack([np.interp(times, own_times, axis) for axis in values.T])
+    return readings, distance <= reach
+
+
+def by_coverage(
+    times: Seconds, accel: Readings, gyro: Readings, covered: NDArray[np.bool_]
+) -> Iterator[ImuChunk]:
+    for part in _runs(covered):
+        turning = gyro[part].astype(np.float32) if covered[part.start] else None
+        yield ImuChunk(times[part], accel[part].astype(np.float32), turning)
+
+
+def split_chunk(block: ImuChunk) -> Iterator[ImuChunk]:
+    for part in _runs(block.times // CHUNK_SECONDS):
+        gyro = None if block.gyro is None else block.gyro[part]
+        yield ImuChunk(block.times[part], block.accel[part], gyro)
+
+
+def _runs(keys: NDArray[np.generic]) -> Iterator[slice]:
+    edges = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]
+    return map(slice, edges[:-1], edges[1:])
+
+
+def _moving_mean(values: Readings, length: int) -> Readings:
+    windows = np.lib.stride_tricks.sliding_window_view(values - values[0], length, axis=0)
+    return np.asarray(windows.mean(axis=-1) + values[0])
