@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from egosense.errors import InputError
 from egosense.runtime.backends.spec import GraphSpec
-from egosense.sensors.names import Sensor
+from egosense.sensors.names import SENSORS, Sensor
 
 FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
@@ -75,6 +75,15 @@ class Line(Struct, frozen=True):
 class SharedSpec(Struct, frozen=True, kw_only=True):
     """The fusion model's space. Graphs "fusion" and "am3"; keys are `subset_name`s."""
 
+    width: int
+    # How many tokens the fusion graph takes of each sensor that it knows.
+    slots: dict[Sensor, int]
+    # The window that it was trained on.
+    seconds: float = 5.0
+    # The weights of the graph's rows: fused, then each sensor alone.
+    blend: dict[str, list[float]] = {}
+    # The sensors that saw labels.
+    labelled: tuple[Sensor, ...] = ()
     # For any activity: what a query from these sensors says, measured on recordings set aside.
     # A set of sensors that is not listed is not trusted at all.
     trust: dict[str, Line]
@@ -132,3 +141,6 @@ class Bundle:
 
     def encoder(self, sensor: Sensor) -> VideoSpec | AudioSpec | ImuSpec:
         return getattr(self.manifest, sensor)
+
+    def encoder_identities(self) -> dict[Sensor, str]:
+        return {sensor: self.encoder(sensor).identity for sensor in SENSORS}

@@ -42,7 +42,7 @@ class TokenCache:
         key = [
             PREPROCESSING_VERSION,
             [self._encoders.bundle.encoder(sensor) for sensor in used],
-            _fingerprint(source.path),
+            source.fingerprint,
             [start or 0.0, end, self._hop_seconds, self._at_most],
         ]
         return self._folder / hashlib.sha256(msgspec.json.encode(key)).hexdigest()[:32]
@@ -71,9 +71,3 @@ class TokenCache:
 
 def read_entry(entry: Path) -> list[EncodedWindow]:
     return unpack_windows(entry.read_bytes())
-
-
-def _fingerprint(path: Path) -> list[tuple[str, int, int]]:
-    path = path.resolve()
-    stat = path.stat()
-    return [(str(path), stat.st_size, stat.st_mtime_ns)]

@@ -1,0 +1,39 @@
+"""The names that `--activities` and `--activities-file` give."""
+
+import csv
+from pathlib import Path
+
+from egosense.errors import InputError
+
+MAX_FILE_BYTES = 2_000_000
+
+
+def selected_activities(listed: str | None, file: Path | None) -> list[str] | None:
+    """None if neither option was given. A name with a comma in it goes in double quotes."""
+    if listed is None and file is None:
+        return None
+    names = [
+        name
+        for row in csv.reader((listed or "").splitlines(), skipinitialspace=True)
+        for name in row
+    ]
+    if file is not None:
+        names += _read_names(file)
+    names = [name.strip() for name in names if name.strip()]
+    if not names:
+        raise InputError('No activity is named. Give some, as in --activities "cooking,typing".')
+    return names
+
+
+def _read_names(file: Path) -> list[str]:
+    try:
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{file} is over {MAX_FILE_BYTES:,} bytes. List one name a line.")
+        lines = file.read_text(encoding="utf-8-sig").splitlines()
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
+    # A spreadsheet saves one column with quotes, and separators for the empty ones beside it.
+    names = [line.strip().rstrip(",;\t").strip().strip('"') for line in lines]
+    return [name for name in names if not name.startswith("#")]

@@ -1,0 +1,1 @@
+"""What the user has taught, and the features kept from ordinary wear."""

@@ -1,0 +1,195 @@
+"""The user's activities and examples."""
+
+import secrets
+import sqlite3
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timezone
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from egosense.errors import InputError
+from egosense.folders import home_folder
+from egosense.runtime.library import rows
+from egosense.runtime.library.database import Database
+from egosense.runtime.library.records import (
+    Example,
+    Lesson,
+    Rules,
+    StoredActivity,
+    clean_descriptions,
+    clean_text,
+)
+from egosense.runtime.windows.packing import unpack_windows
+from egosense.runtime.windows.tokens import EncodedWindow, Tokens
+from egosense.sensors.names import SENSORS, Sensor
+
+
+class Library:
+    """Every change is one transaction. Names match in any letter case."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.database = Database(path or home_folder() / "library.sqlite", create=True)
+
+    def revision(self) -> int:
+        """Rises with every change, by any process."""
+        with self.database.reading() as db:
+            return rows.current_revision(db)
+
+    def activities(self) -> list[StoredActivity]:
+        with self.database.reading() as db:
+            return rows.all_activities(db)
+
+    def find(self, name: str) -> StoredActivity | None:
+        with self.database.reading() as db:
+            return rows.find_activity(db, name)
+
+    def add(self, name: str, descriptions: Sequence[str] = ()) -> StoredActivity:
+        name, texts = clean_text(name), clean_descriptions(descriptions)
+        with self.database.writing() as db:
+            activity = _find_or_start(db, name)
+            if activity.defined:
+                raise InputError(
+                    f"{activity.name!r} already exists. Teach it to add an example, or change it "
+                    "with `egosense activities set`."
+                )
+            activity = replace(activity, name=name, descriptions=texts, defined=True)
+            rows.save_activity(db, activity)
+        return activity
+
+    def configure(
+        self,
+        name: str,
+        *,
+        rules: Rules | None = None,
+        descriptions: Sequence[str] | None = None,
+        use_words: bool | None = None,
+    ) -> StoredActivity:
+        """Change one of the user's activities, or one of the bundle's."""
+        with self.database.writing() as db:
+            activity = _find_or_start(db, clean_text(name))
+            if rules is not None:
+                activity = replace(activity, rules=rules)
+            if descriptions is not None:
+                texts = clean_descriptions(descriptions)
+                activity = replace(activity, descriptions=texts, use_words=True, defined=True)
+            if use_words is not None:
+                activity = replace(activity, use_words=use_words)
+            rows.save_activity(db, activity)
+        return activity
+
+    def rename(self, name: str, new_name: str) -> StoredActivity:
+        new_name = clean_text(new_name)
+        with self.database.writing() as db:
+            activity = _require(db, name)
+            other = rows.find_activity(db, new_name)
+            if other and other.id != activity.id:
+                raise InputError(f"{other.name!r} already exists. Choose another name.")
+            activity = replace(activity, name=new_name)
+            rows.save_activity(db, activity)
+        return activity
+
+    def remove(self, name: str) -> None:
+        """Remove an activity with its examples."""
+        with self.database.writing() as db:
+            db.execute("DELETE FROM activities WHERE id = ?", (_require(db, name).id,))
+
+    def examples(self) -> list[Example]:
+        with self.database.reading() as db:
+            return rows.all_examples(db)
+
+    def store(
+        self, lessons: Sequence[Lesson], encoders: Mapping[Sensor, str], *, use_words: bool = True
+    ) -> list[Example]:
+        """Add examples, and the activities that are new. `undo` takes back the whole call."""
+        with self.database.writing() as db:
+            number = rows.current_revision(db)
+            examples = []
+            for lesson in lessons:
+                example = _describe(lesson, _activity_for(db, lesson, number, use_words))
+                rows.save_example(db, example, lesson=number)
+                rows.save_tokens(db, example.id, lesson.take.windows, encoders)
+                examples.append(example)
+        return examples
+
+    def remove_example(self, example_id: str) -> None:
+        with self.database.writing() as db:
+            if not db.execute("DELETE FROM examples WHERE id = ?", (example_id,)).rowcount:
+                raise InputError(
+                    f"There is no example {example_id!r}. `egosense activities examples` lists them."
+                )
+
+    def undo(self) -> list[Example]:
+        """Take back the latest teaching, with any activity that it alone made."""
+        with self.database.writing() as db:
+            (number,) = db.execute("SELECT max(lesson) FROM examples").fetchone()
+            if number is None:
+                raise InputError("Nothing has been taught, so there is nothing to undo.")
+            found = db.execute("SELECT record FROM examples WHERE lesson = ?", (number,)).fetchall()
+            db.execute("DELETE FROM examples WHERE lesson = ?", (number,))
+            db.execute("DELETE FROM activities WHERE lesson = ?", (number,))
+        return [msgspec.json.decode(record, type=Example) for (record,) in found]
+
+    def windows(self, example_id: str, encoders: Mapping[Sensor, str]) -> list[EncodedWindow]:
+        """An example's tokens from these encoders. Another encoder's are never mixed in."""
+        with self.database.reading() as db:
+            stored = db.execute(
+                "SELECT sensor, encoder, windows FROM tokens WHERE example_id = ?", (example_id,)
+            ).fetchall()
+        spans: dict[tuple[float, float], dict[Sensor, Tokens]] = defaultdict(dict)
+        for sensor, encoder, data in stored:
+            if encoders[sensor] == encoder:
+                for window in unpack_windows(data):
+                    spans[window.start, window.end].update(window.tokens)
+        return [EncodedWindow(start, end, spans[start, end]) for start, end in sorted(spans)]
+
+    def add_tokens(
+        self, example_id: str, windows: Sequence[EncodedWindow], encoders: Mapping[Sensor, str]
+    ) -> None:
+        """Keep a new encoder's tokens beside an example's old ones."""
+        with self.database.writing(is_change=False) as db:
+            rows.save_tokens(db, example_id, windows, encoders)
+
+
+def _require(db: sqlite3.Connection, name: str) -> StoredActivity:
+    if activity := rows.find_activity(db, name):
+        return activity
+    raise InputError(f"Your library has no {name!r}. `egosense activities list` shows what it has.")
+
+
+def _find_or_start(db: sqlite3.Connection, name: str) -> StoredActivity:
+    found = rows.find_activity(db, name)
+    return found or StoredActivity(id=rows.free_id(db, name), name=name, defined=False)
+
+
+def _activity_for(
+    db: sqlite3.Connection, lesson: Lesson, number: int, use_words: bool
+) -> str | None:
+    if lesson.name is None:
+        return None
+    name = clean_text(lesson.name)
+    found = rows.find_activity(db, name)
+    before = found or _find_or_start(db, name)
+    after = replace(
+        before,
+        defined=before.defined or lesson.kind == "example",
+        use_words=before.use_words and use_words,
+    )
+    if after != found:
+        rows.save_activity(db, after, lesson=None if found else number)
+    return after.id
+
+
+def _describe(lesson: Lesson, activity_id: str | None) -> Example:
+    windows = lesson.take.windows
+    return Example(
+        id=secrets.token_hex(6),
+        activity_id=activity_id,
+        kind=lesson.kind,
+        created=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        seconds=round(windows[-1].end - windows[0].start, 3),
+        sensors=tuple(name for name in SENSORS if any(name in w.tokens for w in windows)),
+        origin=lesson.take.origin,
+    )

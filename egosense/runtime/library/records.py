@@ -1,0 +1,110 @@
+"""What a library holds."""
+
+import hashlib
+import math
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import Struct
+
+from egosense.errors import InputError
+from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.sensors.names import Sensor
+
+MAX_TEXT_LENGTH = 200
+MAX_DESCRIPTIONS = 20
+
+# A "counter" example is "not this" for one activity; "background" is that for all of them.
+Kind = Literal["example", "counter", "background"]
+
+
+class Rules(Struct, frozen=True, kw_only=True):
+    """When an activity is named, and when that becomes an event."""
+
+    threshold: float = 0.5
+    min_seconds: float = 2.0
+    cooldown_seconds: float = 0.0
+    enabled: bool = True
+
+    def __post_init__(self) -> None:
+        if not 0 < self.threshold < 1:
+            raise InputError(f"A threshold lies between 0 and 1, not at {self.threshold:g}.")
+        if not (0 <= self.min_seconds < math.inf and 0 <= self.cooldown_seconds < math.inf):
+            raise InputError("A minimum duration or a cooldown is 0 or more seconds.")
+
+
+class StoredActivity(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    descriptions: tuple[str, ...] = ()
+    use_words: bool = True
+    rules: Rules = Rules()
+    # False for a row that only holds the rules of one of the bundle's activities.
+    defined: bool = True
+
+
+class Origin(Struct, frozen=True):
+    """The file that an example came from, in case it must be encoded again."""
+
+    path: str
+    size: int
+    start: float | None
+    end: float | None
+
+
+class Example(Struct, frozen=True, kw_only=True):
+    id: str
+    activity_id: str | None
+    kind: Kind
+    # UTC, in ISO 8601.
+    created: str
+    seconds: float
+    sensors: tuple[Sensor, ...]
+    origin: Origin | None
+
+
+@dataclass(frozen=True, slots=True)
+class Take:
+    """One showing of an activity. However many windows it has, it is one example."""
+
+    windows: Sequence[EncodedWindow]
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    # None for background.
+    name: str | None
+    take: Take
+    kind: Kind = "example"
+
+
+def clean_text(text: str, what: str = "An activity's name") -> str:
+    """Text as it is stored: trimmed, single-spaced and printable."""
+    cleaned = " ".join(unicodedata.normalize("NFC", text).split())
+    if not cleaned:
+        raise InputError(f'{what} is empty. Give a few words, such as "making coffee".')
+    if len(cleaned) > MAX_TEXT_LENGTH:
+        raise InputError(f"{what} has {len(cleaned)} characters; the limit is {MAX_TEXT_LENGTH}.")
+    if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in cleaned):
+        raise InputError(f"{what}, {cleaned!r}, has an unprintable character. Remove it.")
+    return cleaned
+
+
+def clean_descriptions(texts: Sequence[str]) -> tuple[str, ...]:
+    cleaned = tuple(dict.fromkeys(clean_text(text, "A description") for text in texts))
+    if len(cleaned) > MAX_DESCRIPTIONS:
+        raise InputError(f"An activity takes at most {MAX_DESCRIPTIONS} descriptions.")
+    return cleaned
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in letter case or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def id_for_name(name: str) -> str:
+    """A first id, so that an activity keeps the one it had before it entered the library."""
+    return hashlib.sha256(name_key(name).encode()).hexdigest()[:12]

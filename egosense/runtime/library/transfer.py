@@ -1,0 +1,79 @@
+"""Copying a library to a file, and merging such a file into a library."""
+
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from egosense.errors import InputError
+from egosense.runtime.library import rows
+from egosense.runtime.library.database import Database
+from egosense.runtime.library.library import Library
+from egosense.runtime.library.records import StoredActivity, clean_descriptions, clean_text
+from egosense.runtime.windows.packing import unpack_windows
+
+
+def export_library(library: Library, target: Path, *, overwrite: bool = False) -> None:
+    if target.exists() and target.samefile(library.database.path):
+        raise InputError(f"{target} is the library itself. Export to another file.")
+    if target.exists() and target.stat().st_size and not overwrite:
+        raise InputError(f"{target} exists. Choose another name, or add --force to replace it.")
+    try:
+        with tempfile.TemporaryDirectory(dir=target.absolute().parent) as folder:
+            partial = Path(folder) / "library"
+            partial.touch(mode=0o600)
+            with library.database.reading() as db, closing(sqlite3.connect(partial)) as copy:
+                db.backup(copy)
+            partial.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}. Choose another.") from error
+
+
+def import_library(library: Library, source: Path) -> tuple[int, int]:
+    """Add what the library lacks, and say how many activities and examples that was.
+
+    Activities of one name are joined, keeping the library's rules. Importing twice adds nothing.
+    """
+    if not source.is_file():
+        raise InputError(f"There is no file {source}. Give one written by `activities export`.")
+    if source.samefile(library.database.path):
+        return 0, 0
+    try:
+        with Database(source, create=False).reading() as theirs, library.database.writing() as ours:
+            return _merge(theirs, ours)
+    except (ValueError, KeyError, msgspec.MsgspecError) as error:
+        raise InputError(f"{source} is damaged ({error}). Nothing was imported.") from error
+
+
+def _merge(theirs: sqlite3.Connection, ours: sqlite3.Connection) -> tuple[int, int]:
+    number = rows.current_revision(ours)
+    count_before = len(rows.all_activities(ours))
+    ids = {item.id: _merge_activity(ours, item, number) for item in rows.all_activities(theirs)}
+    known = {example.id for example in rows.all_examples(ours)}
+    new = [example for example in rows.all_examples(theirs) if example.id not in known]
+    for example in new:
+        activity_id = example.activity_id and ids[example.activity_id]
+        rows.save_example(ours, replace(example, activity_id=activity_id), lesson=number)
+        for row in theirs.execute("SELECT * FROM tokens WHERE example_id = ?", (example.id,)):
+            unpack_windows(row[-1])
+            ours.execute("INSERT INTO tokens VALUES (?, ?, ?, ?)", row)
+    return len(rows.all_activities(ours)) - count_before, len(new)
+
+
+def _merge_activity(db: sqlite3.Connection, incoming: StoredActivity, number: int) -> str:
+    own = rows.find_activity(db, clean_text(incoming.name))
+    if own is None:
+        added = replace(incoming, id=rows.free_id(db, incoming.name, incoming.id))
+        rows.save_activity(db, added, lesson=number)
+        return added.id
+    joined = replace(
+        own,
+        descriptions=clean_descriptions(own.descriptions + incoming.descriptions),
+        defined=own.defined or incoming.defined,
+    )
+    if joined != own:
+        rows.save_activity(db, joined)
+    return own.id

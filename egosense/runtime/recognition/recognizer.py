@@ -1,0 +1,165 @@
+"""Chunks in, windows and events out. It takes time as an argument, and knows no socket."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from egosense.runtime.library.records import Take
+from egosense.runtime.library.wear import WearLog
+from egosense.runtime.recognition.camera_policy import OnDemandCamera
+from egosense.runtime.recognition.catalog import Catalog
+from egosense.runtime.recognition.events import EventTracker
+from egosense.runtime.recognition.provisional import ProvisionalExamples
+from egosense.runtime.recognition.scorer import Judgement, Scorer
+from egosense.runtime.recognition.takes import take_from_windows
+from egosense.runtime.results import EndReason, Result, WindowResult
+from egosense.runtime.windows.schedule import Schedule, Span, Windowing
+from egosense.runtime.windows.state import OFF, SensorState
+from egosense.runtime.windows.stream import WindowStream
+from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.sensors.chunks import Chunk
+from egosense.sensors.names import SENSORS, Sensor
+
+RESTING = SensorState("off", "resting until it is needed")
+SCORE_DIGITS = 9
+# Live, more frames than this waiting for the encoder means that it is behind.
+MAX_WAITING_FRAMES = 4
+
+CameraPolicy = Literal["always", "on-demand"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RecognizerOptions:
+    # A sensor that is not here cannot be switched on.
+    sensors: tuple[Sensor, ...] = SENSORS
+    windowing: Windowing = field(default_factory=Windowing)
+    camera_policy: CameraPolicy = "always"
+    # When the first window begins.
+    origin: float = 0.0
+    # How far back `recent` reaches.
+    history_seconds: float = 0.0
+    # Set for a live run, so that its event ids differ from any other's.
+    run_id: str = ""
+    wear_log: WearLog | None = None
+
+
+class Recognizer:
+    def __init__(
+        self, catalog: Catalog, *, source: str, options: RecognizerOptions | None = None
+    ) -> None:
+        self.options = options = options or RecognizerOptions()
+        self.stream = WindowStream(catalog.model.encoders, options.sensors)
+        self.skipped_windows = 0
+        self._catalog = catalog
+        self._source = source
+        self._schedule = Schedule(options.windowing, options.origin)
+        self._events = EventTracker(source, options.run_id)
+        self._provisional = ProvisionalExamples(catalog.model.calibration)
+        self._camera = OnDemandCamera() if options.camera_policy == "on-demand" else None
+        self._switched_on = set(options.sensors)
+        self._history: deque[EncodedWindow] = deque()
+
+    @property
+    def next_end(self) -> float:
+        return self._schedule.next_end
+
+    @property
+    def wants_camera(self) -> bool:
+        """Whether the camera should be open. Never while the user has it off."""
+        return "video" in self._switched_on and (self._camera is None or self._camera.wanted)
+
+    def push(self, chunk: Chunk) -> None:
+        self.stream.push(chunk)
+
+    def switch(self, sensor: Sensor, *, on: bool, at: float) -> None:
+        """The user's switch. Off purges the sensor's data from every window not yet made."""
+        if sensor not in self.options.sensors or on == (sensor in self._switched_on):
+            return
+        self._switched_on ^= {sensor}
+        self.stream.switch(sensor, on=on, at=at)
+        if not on:
+            self._history = deque(window.without(sensor) for window in self._history)
+            self._provisional.purge(sensor)
+        if sensor == "video" and self._camera:
+            self._camera.forget()
+
+    def advance(self, now: float, *, live: bool = False) -> list[Result]:
+        """The windows that have ended by `now`, each followed by its events.
+
+        `live` never queues: it makes only the newest window that is due, and encodes frames as
+        they come so that a window's end has little left to do.
+        """
+        if live:
+            self.skipped_windows += self._schedule.skip_to_newest(now)
+            self.stream.forget_before(self.next_end - self.options.windowing.seconds)
+            self.stream.video.encode_waiting(at_most=MAX_WAITING_FRAMES)
+        return [result for span in self._schedule.due(now) for result in self._recognise(span)]
+
+    def close(self, at: float, reason: EndReason = "source ended") -> list[Result]:
+        """End every open event. A source's end also gets its last window."""
+        spans = self._schedule.final(at) if reason == "source ended" else []
+        results = [result for span in spans for result in self._recognise(span)]
+        if self.options.wear_log:
+            self.options.wear_log.flush()
+        return [*results, *self._events.close(at=at, reason=reason)]
+
+    def recent(self, start: float, end: float) -> Take:
+        return take_from_windows(list(self._history), start, end)
+
+    def sensor_states(self, now: float) -> dict[Sensor, SensorState]:
+        states = {sensor: self.stream.state(sensor, now) for sensor in self.options.sensors}
+        if "video" in self._switched_on and states["video"] == OFF:
+            states["video"] = RESTING
+        return states
+
+    def _recognise(self, span: Span) -> list[Result]:
+        window = self.stream.cut(*span)
+        self._remember(window)
+        scorer = self._catalog.scorer
+        tokens = dict(window.tokens)
+        if self._camera and self._camera.held is not None and tokens:
+            tokens.setdefault("video", self._camera.held)
+        vectors = self._catalog.model.spaces.embed(tokens)
+        judgement = scorer.judge(vectors)
+        if "video" in window.tokens:
+            self._provisional.observe(window, vectors, scorer, judgement)
+        elif "video" not in tokens:
+            judgement = self._provisional.improve(window.end, vectors, scorer, judgement)
+        result = _window_result(self._source, window, scorer, judgement)
+        if self._camera and "video" in self._switched_on:
+            self._camera.update(window, vectors, is_sure=result.activity is not None)
+            self.stream.switch("video", on=self._camera.wanted, at=window.end)
+        activities = {activity.id: activity for activity in scorer.activities}
+        return [result, *self._events.update(result, activities)]
+
+    def _remember(self, window: EncodedWindow) -> None:
+        if self.options.wear_log:
+            self.options.wear_log.offer(window)
+        self._history.append(window)
+        while self._history and self._history[0].end <= window.end - self.options.history_seconds:
+            self._history.popleft()
+
+
+def _window_result(
+    source: str, window: EncodedWindow, scorer: Scorer, judgement: Judgement
+) -> WindowResult:
+    scores = judgement.scores.round(SCORE_DIGITS).tolist()
+    judged = np.flatnonzero(~np.isnan(judgement.log_odds))
+    rows = judged[np.argsort(-judgement.log_odds[judged], kind="stable")].tolist()
+    activities = scorer.activities
+    named = next((row for row in rows if scores[row] >= activities[row].rules.threshold), None)
+    evidence = {}
+    if rows:
+        parts = judgement.evidence[rows[0] if named is None else named].round(3).tolist()
+        evidence = {sensor: part for sensor, part in zip(SENSORS, parts, strict=True) if part}
+    return WindowResult(
+        source,
+        window.start,
+        window.end,
+        tuple(window.tokens),
+        None if named is None else activities[named].name,
+        {activities[row].name: scores[row] for row in rows},
+        evidence,
+    )

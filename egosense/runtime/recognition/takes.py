@@ -1,0 +1,54 @@
+"""Takes to teach from: a span of a file, or of what has just been recognised."""
+
+from collections.abc import Iterable, Sequence
+
+from egosense.errors import InputError
+from egosense.runtime.library.records import Origin, Take
+from egosense.runtime.recognition.model import Model
+from egosense.runtime.windows.schedule import Span
+from egosense.runtime.windows.stream import encode_span
+from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.sensors.files.source import Source
+from egosense.sensors.names import SENSORS, Sensor
+
+# Enough to cover a minute; a longer take is sampled evenly.
+MAX_WINDOWS = 24
+# Labels are often rounded up past a file's last frame.
+END_SLACK_SECONDS = 1.0
+
+
+def checked_span(source: Source, start: float | None, end: float | None) -> Span:
+    """An end far past the file's suggests the wrong file or unit, which must not be taught."""
+    if end is not None and end > source.duration + END_SLACK_SECONDS and not source.is_photo:
+        raise InputError(
+            f"{source.name} lasts {source.duration:.1f} s, so a span that ends at {end:g} s is "
+            "outside it. Give an earlier end."
+        )
+    return source.span(start, end)
+
+
+def take_from_source(
+    model: Model,
+    source: Source,
+    *,
+    start: float | None = None,
+    end: float | None = None,
+    sensors: Sequence[Sensor] = SENSORS,
+) -> Take:
+    """It has no windows if no sensor was usable."""
+    start, end = checked_span(source, start, end)
+    windows = encode_span(
+        model.encoders, source, start=start, end=end, sensors=sensors, at_most=MAX_WINDOWS
+    )
+    path = source.path.absolute()
+    return Take(list(windows), Origin(str(path), path.stat().st_size, start, end))
+
+
+def take_from_windows(windows: Iterable[EncodedWindow], start: float, end: float) -> Take:
+    parts = [window.clipped(start, end) for window in windows]
+    parts = [part for part in parts if part.tokens]
+    longest = max((part.end - part.start for part in parts), default=0)
+    # Shorter parts only repeat the edges of the longest.
+    whole = list({(p.start, p.end): p for p in parts if p.end - p.start > longest - 0.01}.values())
+    step = max(2, -(-len(whole) // MAX_WINDOWS))
+    return Take(whole[::-step][::-1])
