@@ -13,6 +13,11 @@ class BackendName(str, Enum):
     onnxruntime = "onnxruntime"
 
 
+class CameraPolicyName(str, Enum):
+    always = "always"
+    on_demand = "on-demand"
+
+
 Activities = Annotated[
     str | None,
     typer.Option("--activities", metavar="A,B", help="Only these. A new name is words only."),
@@ -38,4 +43,12 @@ WindowSeconds = Annotated[
 ]
 HopSeconds = Annotated[
     float, typer.Option("--hop", metavar="S", min=0.1, max=30, help="Time between windows.")
+]
+CameraPolicyOption = Annotated[
+    CameraPolicyName,
+    typer.Option(
+        "--camera-policy",
+        case_sensitive=False,
+        help="on-demand rests the camera while sound and motion are enough.",
+    ),
 ]

@@ -55,7 +55,7 @@ class Library:
                     f"{activity.name!r} already exists. Teach it to add an example, or change it "
                     "with `egosense activities set`."
                 )
-            activity = replace(activity, name=name, descriptions=texts, defined=True)
+            activity = replace(_defined(activity), name=name, descriptions=texts)
             rows.save_activity(db, activity)
         return activity
 
@@ -74,7 +74,7 @@ class Library:
                 activity = replace(activity, rules=rules)
             if descriptions is not None:
                 texts = clean_descriptions(descriptions)
-                activity = replace(activity, descriptions=texts, use_words=True, defined=True)
+                activity = replace(activity, descriptions=texts, use_words=True)
             if use_words is not None:
                 activity = replace(activity, use_words=use_words)
             rows.save_activity(db, activity)
@@ -84,6 +84,8 @@ class Library:
         new_name = clean_text(new_name)
         with self.database.writing() as db:
             activity = _require(db, name)
+            if not activity.defined:
+                raise InputError(f"{activity.name!r} is built in. Add your own under the new name.")
             other = rows.find_activity(db, new_name)
             if other and other.id != activity.id:
                 raise InputError(f"{other.name!r} already exists. Choose another name.")
@@ -118,7 +120,7 @@ class Library:
         with self.database.writing() as db:
             if not db.execute("DELETE FROM examples WHERE id = ?", (example_id,)).rowcount:
                 raise InputError(
-                    f"There is no example {example_id!r}. `egosense activities examples` lists them."
+                    f"There is no example {example_id!r}. See `egosense activities examples`."
                 )
 
     def undo(self) -> list[Example]:
@@ -164,6 +166,13 @@ def _find_or_start(db: sqlite3.Connection, name: str) -> StoredActivity:
     return found or StoredActivity(id=rows.free_id(db, name), name=name, defined=False)
 
 
+def _defined(activity: StoredActivity) -> StoredActivity:
+    """Disabling a built-in activity must not silence the user's own of that name."""
+    if activity.defined:
+        return activity
+    return replace(activity, defined=True, rules=replace(activity.rules, enabled=True))
+
+
 def _activity_for(
     db: sqlite3.Connection, lesson: Lesson, number: int, use_words: bool
 ) -> str | None:
@@ -172,11 +181,8 @@ def _activity_for(
     name = clean_text(lesson.name)
     found = rows.find_activity(db, name)
     before = found or _find_or_start(db, name)
-    after = replace(
-        before,
-        defined=before.defined or lesson.kind == "example",
-        use_words=before.use_words and use_words,
-    )
+    after = _defined(before) if lesson.kind == "example" else before
+    after = replace(after, use_words=after.use_words and use_words)
     if after != found:
         rows.save_activity(db, after, lesson=None if found else number)
     return after.id

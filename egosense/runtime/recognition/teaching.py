@@ -54,7 +54,7 @@ def teach(
 
 
 def teach_all(
-    catalog: Catalog, lessons: Sequence[Lesson], *, use_words: bool = True
+    catalog: Catalog, lessons: Sequence[Lesson], *, use_words: bool = True, review: bool = True
 ) -> list[Feedback]:
     """All the lessons or none, in force when this returns."""
     catalog.refresh()
@@ -65,7 +65,7 @@ def teach_all(
         names = {clean_text(lesson.name) for lesson in lessons if lesson.name is not None}
         new = [name for name in names if not catalog.find(name)]
         embed_words(catalog.model.bundle, [text for name in new for text in prompts_for(name)])
-    verdicts = [_review(catalog, lesson) for lesson in lessons]
+    verdicts = [_review(catalog, lesson) if review else (None, None) for lesson in lessons]
     counts = {activity.id: activity.example_count for activity in catalog.activities}
     encoders = catalog.model.bundle.encoder_identities()
     examples = catalog.library.store(lessons, encoders, use_words=use_words)

@@ -1,0 +1,170 @@
+"""`activities`: see and change the library."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from egosense.cli import options
+from egosense.errors import InputError
+
+group = typer.Typer(help="See and change the activities.", no_args_is_help=True)
+app = typer.Typer()
+app.add_typer(group, name="activities")
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+Names = Annotated[list[str] | None, typer.Argument(metavar="NAME...")]
+File = Annotated[Path, typer.Argument(metavar="FILE")]
+Descriptions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--describe", metavar="TEXT", help="What a camera would see, in any language. Repeatable."
+    ),
+]
+BuiltIn = Annotated[bool, typer.Option("--built-in", help="All of the bundle's own.")]
+
+
+@group.command("list")
+def list_(json: options.Json = False, bundle: options.BundleFolder = None) -> None:
+    """List your activities and the bundle's."""
+    from egosense.cli.listing import print_activities
+
+    print_activities(bundle, json=json)
+
+
+@group.command()
+def add(name: Name, describe: Descriptions = None) -> None:
+    """Add an activity in words."""
+    from egosense.runtime.library.library import Library
+
+    print(f"Added {Library().add(name, describe or ()).name!r}.")
+
+
+@group.command()
+def rename(name: Name, new_name: Annotated[str, typer.Argument(metavar="NEW_NAME")]) -> None:
+    """Rename an activity. It keeps its id and its examples."""
+    from egosense.runtime.library.library import Library
+
+    print(f"Renamed {name!r} to {Library().rename(name, new_name).name!r}.")
+
+
+@group.command()
+def remove(name: Name, bundle: options.BundleFolder = None) -> None:
+    """Remove an activity with its examples. A built-in one is disabled."""
+    from egosense.cli.listing import find_activity
+    from egosense.runtime.library.library import Library
+
+    library = Library()
+    stored = library.find(name)
+    if stored and stored.defined:
+        library.remove(name)
+        print(f"Removed {stored.name!r}.")
+    else:
+        _enable([find_activity(library, bundle, name).name], False, bundle, enabled=False)
+
+
+@group.command("set")
+def set_(
+    name: Name,
+    threshold: Annotated[float | None, typer.Option(help="The score that names it.")] = None,
+    min_duration: Annotated[
+        float | None, typer.Option(metavar="S", help="How long it must last to be an event.")
+    ] = None,
+    cooldown: Annotated[
+        float | None, typer.Option(metavar="S", help="No new event this soon after the last.")
+    ] = None,
+    describe: Descriptions = None,
+    words: Annotated[
+        bool | None, typer.Option("--words/--no-words", help="Whether its words count.")
+    ] = None,
+    bundle: options.BundleFolder = None,
+) -> None:
+    """Change an activity. A running service follows at once."""
+    import msgspec
+
+    from egosense.cli.listing import find_activity
+    from egosense.runtime.library.library import Library
+    from egosense.runtime.library.records import Rules
+
+    given = {"threshold": threshold, "min_seconds": min_duration, "cooldown_seconds": cooldown}
+    changes = {field: value for field, value in given.items() if value is not None}
+    if not changes and not describe and words is None:
+        raise InputError("Say what to change, as in --threshold 0.7. --help lists the options.")
+    library = Library()
+    activity = find_activity(library, bundle, name)
+    rules = Rules(**msgspec.structs.asdict(activity.rules) | changes)
+    library.configure(activity.name, rules=rules, descriptions=describe or None, use_words=words)
+    print(f"Changed {activity.name!r}.")
+
+
+@group.command()
+def enable(
+    names: Names = None, built_in: BuiltIn = False, bundle: options.BundleFolder = None
+) -> None:
+    """Recognise these again."""
+    _enable(names or [], built_in, bundle, enabled=True)
+
+
+@group.command()
+def disable(
+    names: Names = None, built_in: BuiltIn = False, bundle: options.BundleFolder = None
+) -> None:
+    """Stop recognising these, and keep their examples."""
+    _enable(names or [], built_in, bundle, enabled=False)
+
+
+@group.command()
+def examples(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None,
+    remove: Annotated[str | None, typer.Option(metavar="ID", help="Remove this example.")] = None,
+    json: options.Json = False,
+) -> None:
+    """List examples, or remove one."""
+    from egosense.cli.listing import print_examples
+    from egosense.runtime.library.library import Library
+
+    if remove is None:
+        print_examples(name, json=json)
+    else:
+        Library().remove_example(remove)
+        print(f"Removed example {remove}.")
+
+
+@group.command()
+def export(
+    file: File, force: Annotated[bool, typer.Option("--force", help="Replace the file.")] = False
+) -> None:
+    """Copy the whole library to one file."""
+    from egosense.runtime.library.library import Library
+    from egosense.runtime.library.transfer import export_library
+
+    export_library(Library(), file, overwrite=force)
+    print(f"Wrote {file}.")
+
+
+@group.command("import")
+def import_(file: File) -> None:
+    """Add an exported library's activities and examples to yours."""
+    from egosense.runtime.library.library import Library
+    from egosense.runtime.library.transfer import import_library
+
+    activities, count = import_library(Library(), file)
+    print(f"New activities: {activities}. New examples: {count}.")
+
+
+def _enable(names: list[str], built_in: bool, bundle: Path | None, *, enabled: bool) -> None:
+    from msgspec.structs import replace
+
+    from egosense.cli.listing import find_activity, known_entries
+    from egosense.runtime.library.library import Library
+
+    library = Library()
+    chosen = [find_activity(library, bundle, name) for name in names]
+    if built_in:
+        chosen += [entry.activity for entry in known_entries(library, bundle) if entry.bundled]
+    if not chosen:
+        raise InputError("Name some activities, or give --built-in.")
+    for activity in chosen:
+        library.configure(activity.name, rules=replace(activity.rules, enabled=enabled))
+    what = repr(chosen[0].name) if len(chosen) == 1 else f"{len(chosen)} activities"
+    print(f"{'Enabled' if enabled else 'Disabled'} {what}.")

@@ -1,0 +1,108 @@
+"""`teach`: add examples to the library."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from egosense.cli import options, source_options
+from egosense.errors import InputError
+
+app = typer.Typer()
+
+
+@app.command()
+def teach(
+    activity: Annotated[str | None, typer.Argument(metavar="ACTIVITY")] = None,
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SOURCE]...", help="With none, the running service is used."),
+    ] = None,
+    no_words: Annotated[
+        bool, typer.Option("--no-words", help="The name is only a label: use the examples alone.")
+    ] = False,
+    counter: Annotated[
+        bool, typer.Option("--not", help="This is not the activity, though it may look like it.")
+    ] = False,
+    background: Annotated[
+        bool, typer.Option("--background", help="This is none of the activities. Takes no name.")
+    ] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back the latest teaching.")] = False,
+    last: Annotated[
+        float | None, typer.Option(metavar="S", help="Live: use the last S seconds.")
+    ] = None,
+    seconds: Annotated[
+        float | None, typer.Option(metavar="S", help="Live: the take's length. [10; background 60]")
+    ] = None,
+    countdown: Annotated[
+        int, typer.Option(metavar="S", min=0, max=60, help="Live: time to get ready.")
+    ] = 3,
+    manifest: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Teach a manifest's rows.")
+    ] = None,
+    split: Annotated[str, typer.Option(metavar="NAME", help="The manifest's split.")] = "train",
+    folder: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A subfolder for each activity.")
+    ] = None,
+    start: source_options.Start = None,
+    end: source_options.End = None,
+    sensors: options.Sensors = None,
+    bundle: options.BundleFolder = None,
+    backend: options.BackendOption = options.BackendName.auto,
+    imu: source_options.ImuFile = None,
+    imu_rate: source_options.ImuRate = None,
+    imu_units: source_options.ImuUnits = None,
+    imu_columns: source_options.ImuColumns = None,
+    imu_offset: source_options.ImuOffset = None,
+    ego4d: source_options.Ego4dRoot = None,
+) -> None:
+    """Teach an activity by example, live or from files."""
+    from egosense.cli import lessons, teaching
+    from egosense.runtime.library.records import Kind, clean_text
+    from egosense.sensors.files.source import SourceOptions
+    from egosense.sensors.names import parse_sensors
+
+    if background and activity is not None:
+        activity, sources = None, [activity, *(sources or ())]
+    if activity and not sources and Path(activity).name != activity and Path(activity).is_dir():
+        activity, folder = None, Path(activity)
+    if sum([activity is not None, background, undo, bool(manifest), bool(folder)]) != 1:
+        raise InputError("Give one of: an activity, --manifest, --folder, --background or --undo.")
+    if (start, end) != (None, None) and not sources:
+        raise InputError("--start and --end choose a span of a SOURCE. Live, use --last.")
+    if (last, seconds) != (None, None) and (sources or manifest or folder or undo):
+        raise InputError("--last and --seconds are for live teaching. Use --start and --end.")
+    if undo:
+        teaching.undo()
+        return
+    name = None if activity is None else clean_text(activity)
+    kind: Kind = "background" if background else "counter" if counter else "example"
+    used = parse_sensors(sensors)
+    if manifest:
+        requests = lessons.manifest_requests(manifest, split)
+    elif folder:
+        requests = lessons.folder_requests(folder)
+    elif sources:
+        requests = [lessons.Request(name, source, start, end) for source in sources]
+    else:
+        teaching.teach_live(
+            name,
+            kind=kind,
+            use_words=not no_words,
+            sensors=used,
+            last=last,
+            seconds=seconds,
+            countdown=countdown,
+        )
+        return
+    all_taught = teaching.teach_files(
+        requests,
+        kind=kind,
+        use_words=not no_words,
+        sensors=used,
+        reading=SourceOptions(imu, imu_rate, imu_units, imu_columns, imu_offset, ego4d),
+        in_bulk=not sources,
+        bundle=bundle,
+        backend=backend.value,
+    )
+    raise typer.Exit(0 if all_taught else 2)

@@ -1,0 +1,129 @@
+"""What `teach` is asked to learn from files: sources, a manifest, or a folder of folders."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import track
+
+from egosense.errors import InputError
+from egosense.runtime.library.records import Kind, Lesson, clean_text
+from egosense.runtime.recognition.model import Model
+from egosense.runtime.recognition.takes import checked_span, take_from_source
+from egosense.sensors.files.manifest import read_manifest, split_name
+from egosense.sensors.files.source import SourceOptions, open_source
+from egosense.sensors.imu.members import is_log_name
+from egosense.sensors.names import Sensor
+
+log = logging.getLogger(__name__)
+
+# They are held in memory, so that they enter the library all at once or not at all.
+MAX_REQUESTS = 10_000
+_LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    name: str | None
+    source: str
+    start: float | None = None
+    end: float | None = None
+    # Such as "manifest.csv, row 3: ", for messages.
+    where: str = ""
+
+
+def manifest_requests(manifest: Path, split: str) -> list[Request]:
+    rows = read_manifest(manifest)
+    chosen = [row for row in rows if row.split == split_name(split) and row.label]
+    if not chosen:
+        splits = ", ".join(sorted({row.split for row in rows}))
+        raise InputError(
+            f"{manifest} has no labelled rows in the split {split!r}. Give --split, one of: {splits}."
+        )
+    return [
+        Request(row.label, str(row.path), row.start, row.end, f"{manifest}, row {row.row}: ")
+        for row in chosen
+    ]
+
+
+def folder_requests(folder: Path) -> list[Request]:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give one with a subfolder for each activity.")
+    requests = [
+        Request(subfolder.name, str(path))
+        for subfolder in _children(folder)
+        if subfolder.is_dir()
+        for path in _recordings_in(subfolder)
+    ]
+    if not requests:
+        raise InputError(f"{folder} has no subfolder with recordings. Make one for each activity.")
+    return requests
+
+
+def _children(folder: Path) -> list[Path]:
+    names = (path for path in folder.iterdir() if not path.name.startswith("."))
+    return sorted(path for path in names if path.name.lower() not in _LITTER)
+
+
+def _recordings_in(folder: Path) -> list[Path]:
+    paths = _children(folder)
+    media = {path.stem for path in paths if path.is_file() and not is_log_name(path.name)}
+    # A log with a video's stem is that video's IMU, not another example.
+    return [
+        path
+        for path in paths
+        if not (is_log_name(path.name) and Path(path.name.removesuffix(".gz")).stem in media)
+    ]
+
+
+def readable(requests: Sequence[Request], reading: SourceOptions) -> list[Request]:
+    """Those that open. The others are reported before any long work."""
+    if len(requests) > MAX_REQUESTS:
+        raise InputError(
+            f"{len(requests):,} examples at once is over the limit of {MAX_REQUESTS:,}. Teach them "
+            "in parts, or use `egosense train`."
+        )
+    good = []
+    for request in requests:
+        try:
+            if request.name is not None:
+                clean_text(request.name)
+            checked_span(open_source(request.source, reading), request.start, request.end)
+            good.append(request)
+        except InputError as error:
+            log.error("error: %s%s", request.where, error)
+    return good
+
+
+def encode_lessons(
+    model: Model,
+    requests: Sequence[Request],
+    *,
+    reading: SourceOptions,
+    sensors: Sequence[Sensor],
+    kind: Kind,
+) -> list[Lesson]:
+    """A lesson for each request but those that turn out damaged, which are reported."""
+    console = Console(stderr=True)
+    quiet = len(requests) < 2 or not console.is_terminal
+    lessons = []
+    for request in track(requests, "Encoding", console=console, transient=True, disable=quiet):
+        try:
+            source = open_source(request.source, reading)
+            take = take_from_source(
+                model, source, start=request.start, end=request.end, sensors=sensors
+            )
+            lessons.append(Lesson(request.name, take, kind))
+        except InputError as error:
+            log.error("error: %s%s", request.where, error)
+    return lessons
+
+
+def summary(lessons: Sequence[Lesson]) -> list[str]:
+    counts = Counter(lesson.name for lesson in lessons)
+    return [
+        f"Taught {name!r}: {count} example{'s' * (count > 1)}." for name, count in counts.items()
+    ]

@@ -1,0 +1,103 @@
+"""Replaying many sources with one model, going on past those that are bad."""
+
+import logging
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from egosense.api.bundles import choose_bundle
+from egosense.errors import InputError
+from egosense.runtime.library.library import Library
+from egosense.runtime.outputs.output import Outputs
+from egosense.runtime.outputs.progress import with_progress
+from egosense.runtime.recognition.advice import unjudged_advice
+from egosense.runtime.recognition.catalog import Catalog
+from egosense.runtime.recognition.model import Model
+from egosense.runtime.recognition.recognizer import RecognizerOptions
+from egosense.runtime.recognition.replay import Toggle, replay_source
+from egosense.sensors.files.source import Source, SourceOptions, open_source
+
+log = logging.getLogger(__name__)
+
+
+def parse_speed(text: str) -> float | None:
+    """None for full speed."""
+    if text.strip().lower() == "max":
+        return None
+    try:
+        if 0.01 <= (factor := float(text.lower().removesuffix("x").replace(",", "."))) < math.inf:
+            return factor
+    except ValueError:
+        pass
+    raise InputError(f"--speed is max or a factor such as 1 or 0.5, not {text!r}.")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Replayer:
+    reading: SourceOptions
+    options: RecognizerOptions
+    toggles: Sequence[Toggle]
+    names: Sequence[str] | None
+    speed: float | None
+    start: float | None
+    end: float | None
+    bundle: Path | None
+    backend: str
+
+    def play_all(self, arguments: Sequence[str], outputs: Outputs) -> int:
+        """How many sources were bad. Models load only once a source has opened."""
+        failures, catalog = 0, None
+        told: set[str] = set()
+        with ExitStack() as stack:
+            for argument in arguments:
+                try:
+                    source = open_source(argument, self.reading)
+                    source.span(self.start, self.end)
+                except InputError as error:
+                    failures += _report(error)
+                    continue
+                catalog = catalog or self._load(stack)
+                for advice in self._advice(catalog, source):
+                    if advice not in told:
+                        told.add(advice)
+                        log.warning("%s", advice)
+                try:
+                    self._play(catalog, source, outputs)
+                except InputError as error:
+                    failures += _report(error)
+        return failures
+
+    def _load(self, stack: ExitStack) -> Catalog:
+        library, names = Library(), self.names
+        model = stack.enter_context(Model(choose_bundle(self.bundle), self.backend))
+        if names is None and self.reading.ego4d and not model.bundle.manifest.activities:
+            from egosense.sensors.ego4d.moments import moment_names
+
+            names = [*moment_names(), *(own.name for own in library.activities() if own.defined)]
+        return Catalog(model, library, names)
+
+    def _advice(self, catalog: Catalog, source: Source) -> list[str]:
+        if sensors := set(source.sensors) & set(self.options.sensors):
+            return unjudged_advice(catalog, sensors)
+        return [
+            f"{source.name} has only {' and '.join(source.sensors)}, which --sensors leaves out."
+        ]
+
+    def _play(self, catalog: Catalog, source: Source, outputs: Outputs) -> None:
+        results = replay_source(
+            catalog,
+            source,
+            options=self.options,
+            toggles=self.toggles,
+            start=self.start,
+            end=self.end,
+        )
+        for result in with_progress(results, name=source.name, duration=source.duration):
+            outputs.write(result)
+
+
+def _report(error: InputError) -> int:
+    log.error("error: %s", error)
+    return 1
