@@ -41,7 +41,8 @@ def manifest_requests(manifest: Path, split: str) -> list[Request]:
     if not chosen:
         splits = ", ".join(sorted({row.split for row in rows}))
         raise InputError(
-            f"{manifest} has no labelled rows in the split {split!r}. Give --split, one of: {splits}."
+            f"{manifest} has no labelled rows in the split {split!r}. "
+            f"Give --split, one of: {splits}."
         )
     return [
         Request(row.label, str(row.path), row.start, row.end, f"{manifest}, row {row.row}: ")

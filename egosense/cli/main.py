@@ -9,6 +9,7 @@ import sys
 import typer
 
 from egosense.cli import commands
+from egosense.cli.settings import read_defaults
 from egosense.errors import InputError
 
 app = typer.Typer(
@@ -20,6 +21,11 @@ app = typer.Typer(
 )
 for module in pkgutil.iter_modules(commands.__path__):
     app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+
+
+@app.callback()
+def apply_settings(context: typer.Context) -> None:
+    context.default_map = read_defaults(context.command)
 
 
 def main() -> None:

@@ -5,19 +5,24 @@ import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from egosense.api.bundles import choose_bundle
 from egosense.errors import InputError
 from egosense.runtime.library.library import Library
+from egosense.runtime.outputs.advice import advice
 from egosense.runtime.outputs.output import Outputs
 from egosense.runtime.outputs.progress import with_progress
-from egosense.runtime.recognition.advice import unjudged_advice
 from egosense.runtime.recognition.catalog import Catalog
 from egosense.runtime.recognition.model import Model
 from egosense.runtime.recognition.recognizer import RecognizerOptions
 from egosense.runtime.recognition.replay import Toggle, replay_source
 from egosense.sensors.files.source import Source, SourceOptions, open_source
+
+if TYPE_CHECKING:
+    from egosense.runtime.service.station import Station
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +51,9 @@ class Replayer:
     bundle: Path | None
     backend: str
 
-    def play_all(self, arguments: Sequence[str], outputs: Outputs) -> int:
+    def play_all(self, arguments: Sequence[str], destination: "Outputs | Station") -> int:
         """How many sources were bad. Models load only once a source has opened."""
         failures, catalog = 0, None
-        told: set[str] = set()
         with ExitStack() as stack:
             for argument in arguments:
                 try:
@@ -59,12 +63,11 @@ class Replayer:
                     failures += _report(error)
                     continue
                 catalog = catalog or self._load(stack)
-                for advice in self._advice(catalog, source):
-                    if advice not in told:
-                        told.add(advice)
-                        log.warning("%s", advice)
                 try:
-                    self._play(catalog, source, outputs)
+                    if isinstance(destination, Outputs):
+                        self._play(catalog, source, destination)
+                    elif not destination.is_stopped:
+                        self._play_paced(catalog, source, destination)
                 except InputError as error:
                     failures += _report(error)
         return failures
@@ -78,14 +81,12 @@ class Replayer:
             names = [*moment_names(), *(own.name for own in library.activities() if own.defined)]
         return Catalog(model, library, names)
 
-    def _advice(self, catalog: Catalog, source: Source) -> list[str]:
-        if sensors := set(source.sensors) & set(self.options.sensors):
-            return unjudged_advice(catalog, sensors)
-        return [
-            f"{source.name} has only {' and '.join(source.sensors)}, which --sensors leaves out."
-        ]
-
     def _play(self, catalog: Catalog, source: Source, outputs: Outputs) -> None:
+        used = [sensor for sensor in source.sensors if sensor in self.options.sensors]
+        if not used:
+            log.warning("--sensors leaves out all that %s has.", source.name)
+        elif hint := advice(catalog.judging_sensors(), in_use=used, available=source.sensors):
+            _say_once(hint)
         results = replay_source(
             catalog,
             source,
@@ -96,6 +97,25 @@ class Replayer:
         )
         for result in with_progress(results, name=source.name, duration=source.duration):
             outputs.write(result)
+
+    def _play_paced(self, catalog: Catalog, source: Source, station: "Station") -> None:
+        from egosense.runtime.service.paced import replay_paced
+
+        replay_paced(
+            station,
+            catalog,
+            source,
+            speed=self.speed or 1.0,
+            options=self.options,
+            toggles=self.toggles,
+            start=self.start,
+            end=self.end,
+        )
+
+
+@cache
+def _say_once(message: str) -> None:
+    log.warning("%s", message)
 
 
 def _report(error: InputError) -> int:

@@ -42,8 +42,14 @@ def replay(
     imu_columns: source_options.ImuColumns = None,
     imu_offset: source_options.ImuOffset = None,
     ego4d: source_options.Ego4dRoot = None,
+    host: output_options.Host = "127.0.0.1",
+    port: output_options.Port = None,
+    allow_origin: output_options.AllowOrigin = None,
+    mqtt: output_options.Mqtt = None,
+    mqtt_ca: output_options.MqttCa = None,
+    mqtt_commands: output_options.MqttCommands = False,
 ) -> None:
-    """Recognise activities in recordings."""
+    """Recognise activities in recordings. With --speed, the dashboard and MQTT work too."""
     from egosense.cli.replaying import Replayer, parse_speed
     from egosense.cli.selection import selected_activities
     from egosense.runtime.outputs.choose import replay_outputs
@@ -68,6 +74,25 @@ def replay(
         bundle=bundle,
         backend=backend.value,
     )
-    with replay_outputs(json=json, out=out, sources=sources, imu=imu) as outputs:
-        failures = replayer.play_all(sources, outputs)
+    if replayer.speed is None:
+        with replay_outputs(json=json, out=out, sources=sources, imu=imu) as outputs:
+            failures = replayer.play_all(sources, outputs)
+        raise typer.Exit(2 if failures else 0)
+
+    from egosense.runtime.service.station import StationOptions, open_station
+
+    serving = StationOptions(
+        json=json,
+        out=out,
+        host=host,
+        port=port,
+        allowed_origins=tuple(allow_origin or ()),
+        mqtt=mqtt,
+        mqtt_ca=mqtt_ca,
+        mqtt_commands=mqtt_commands,
+        inputs=(*sources, str(imu)) if imu else tuple(sources),
+        many=len(sources) > 1,
+    )
+    with open_station("replay", serving) as station:
+        failures = replayer.play_all(sources, station)
     raise typer.Exit(2 if failures else 0)

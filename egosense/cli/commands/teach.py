@@ -85,15 +85,19 @@ def teach(
     elif sources:
         requests = [lessons.Request(name, source, start, end) for source in sources]
     else:
-        teaching.teach_live(
-            name,
+        from egosense.runtime.service.lesson import LiveLesson
+        from egosense.runtime.service.remote import teach_live
+
+        lesson = LiveLesson(
+            activity=name,
             kind=kind,
-            use_words=not no_words,
-            sensors=used,
-            last=last,
-            seconds=seconds,
             countdown=countdown,
+            seconds=seconds,
+            last=last,
+            words=not no_words,
+            sensors=used,
         )
+        print(teach_live(lesson))
         return
     all_taught = teaching.teach_files(
         requests,

@@ -21,11 +21,12 @@ class OnDemandCamera:
         # What the last look saw. It stands until the next one.
         self.held: Tokens | None = None
         self._rest_began = -math.inf
+        self._open_until = -math.inf
         self._at_last_look: Vectors = {}
 
     def update(self, window: EncodedWindow, vectors: Vectors, *, is_sure: bool) -> None:
         blind = {s: v for s, v in vectors.items() if SENSOR_OF.get(s, "video") != "video"}
-        if not blind:
+        if not blind or window.end < self._open_until:
             self.forget()
         elif not self.wanted:
             rested = window.end - self._rest_began
@@ -34,6 +35,10 @@ class OnDemandCamera:
         elif (look := window.tokens.get("video")) is not None and _is_enough(look):
             self.wanted, self.held = False, look
             self._rest_began, self._at_last_look = window.end, blind
+
+    def hold_open(self, until: float) -> None:
+        self._open_until = until
+        self.forget()
 
     def forget(self) -> None:
         self.wanted, self.held = True, None

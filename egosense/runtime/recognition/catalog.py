@@ -35,7 +35,7 @@ class Catalog:
         # Disabled ones too. The scorer has the enabled ones.
         self.activities: list[Activity] = []
         self.scorer = Scorer([], model.calibration)
-        self._only = only
+        self.only = only
         self._vectors = ExampleVectors(model, library)
         self._words: dict[str, Floats] = {}
         self._revision = -1
@@ -67,7 +67,7 @@ class Catalog:
         }
 
     def _rebuild(self) -> None:
-        entries = list_entries(self.model.bundle, self.library, self._only)
+        entries = list_entries(self.model.bundle, self.library, self.only)
         self._embed_words([prompt for entry in entries for prompt in entry.prompts])
         wanted = {None, *(entry.activity.id for entry in entries)}
         examples = [item for item in self.library.examples() if item.activity_id in wanted]

@@ -85,6 +85,12 @@ class Recognizer:
         if sensor == "video" and self._camera:
             self._camera.forget()
 
+    def hold_camera(self, *, at: float, until: float) -> None:
+        """Keep an on-demand camera open, as for a take. It still obeys the user's switch."""
+        if self._camera and "video" in self._switched_on:
+            self._camera.hold_open(until)
+            self.stream.switch("video", on=True, at=at)
+
     def advance(self, now: float, *, live: bool = False) -> list[Result]:
         """The windows that have ended by `now`, each followed by its events.
 
@@ -137,9 +143,13 @@ class Recognizer:
     def _remember(self, window: EncodedWindow) -> None:
         if self.options.wear_log:
             self.options.wear_log.offer(window)
-        self._history.append(window)
-        while self._history and self._history[0].end <= window.end - self.options.history_seconds:
-            self._history.popleft()
+        history = self._history
+        # Windows half a length apart cover all of it. The newest is kept besides.
+        if len(history) > 1 and history[-1].end - history[-2].end < (window.end - window.start) / 2:
+            history.pop()
+        history.append(window)
+        while history and history[0].end <= window.end - self.options.history_seconds:
+            history.popleft()
 
 
 def _window_result(

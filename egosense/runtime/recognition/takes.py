@@ -1,5 +1,6 @@
 """Takes to teach from: a span of a file, or of what has just been recognised."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from egosense.errors import InputError
@@ -50,5 +51,5 @@ def take_from_windows(windows: Iterable[EncodedWindow], start: float, end: float
     longest = max((part.end - part.start for part in parts), default=0)
     # Shorter parts only repeat the edges of the longest.
     whole = list({(p.start, p.end): p for p in parts if p.end - p.start > longest - 0.01}.values())
-    step = max(2, -(-len(whole) // MAX_WINDOWS))
+    step = max(1, math.ceil(len(whole) / MAX_WINDOWS))
     return Take(whole[::-step][::-1])
