@@ -1,11 +1,64 @@
 """Which backend runs the graphs."""
 
-from egosense.runtime.backends.spec import Backend, BackendError
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from egosense.errors import InputError
+from egosense.runtime.backends.onnx_cuda import CudaProviderBackend, has_cuda_provider
+from egosense.runtime.backends.onnx_runtime import CpuBackend
+from egosense.runtime.backends.spec import Backend, BackendError, Graph, GraphSpec
+from egosense.runtime.backends.tensorrt.backend import TensorRtBackend
+
+log = logging.getLogger(__name__)
+
+TENSORRT_FIX = (
+    "TensorRT needs an NVIDIA GPU with its driver, and the `tensorrt` extra (see docs/install.md)."
+)
 
 
 def open_backend(name: str = "auto", *, threads: int | None = None) -> Backend:
-    from egosense.runtime.backends.onnx_runtime import CpuBackend
+    """`auto` falls back and says why. A named backend fails instead."""
+    if name not in {"auto", "tensorrt", "onnxruntime"}:
+        raise InputError(f"Unknown backend {name!r}. Use auto, tensorrt or onnxruntime.")
+    backends: list[Backend] = []
+    if name != "onnxruntime":
+        try:
+            backends.append(TensorRtBackend())
+        except BackendError as error:
+            if name == "tensorrt":
+                raise BackendError(
+                    f"Cannot use TensorRT: {error}. {TENSORRT_FIX} Or use --backend onnxruntime."
+                ) from error
+            log.info("Using ONNX Runtime, not TensorRT: %s.", error)
+    if name != "tensorrt":
+        if has_cuda_provider():
+            backends.append(CudaProviderBackend())
+        backends.append(CpuBackend(threads=threads))
+    return FirstThatLoads(backends)
 
-    if name == "tensorrt":
-        raise BackendError("TensorRT is not available.")
-    return CpuBackend(threads=threads)
+
+class FirstThatLoads:
+    """Chooses for each graph, so that one which a GPU refuses does not cost the others theirs."""
+
+    def __init__(self, backends: Sequence[Backend]) -> None:
+        self._backends = backends
+
+    def load(self, folder: Path, spec: GraphSpec) -> Graph:
+        *preferred, last = self._backends
+        for backend in preferred:
+            try:
+                return backend.load(folder, spec)
+            except BackendError as error:
+                log.warning("%s Falling back to ONNX Runtime.", error)
+        try:
+            return last.load(folder, spec)
+        except BackendError as error:
+            raise BackendError(
+                f"{error} Try another --backend, or make the bundle again; `egosense doctor` "
+                "checks both."
+            ) from error
+
+    def close(self) -> None:
+        for backend in self._backends:
+            backend.close()

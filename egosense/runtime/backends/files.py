@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import tempfile
 from pathlib import Path
 
 from egosense.errors import InputError
@@ -60,3 +61,21 @@ def copy_graph(spec: GraphSpec, source: Path, target: Path) -> None:
     verify_files(source, spec)
     for name in spec.digests:
         shutil.copyfile(source / name, target / name)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a cache entry at one stroke, behind its checksum."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(hashlib.sha256(content).digest())
+        file.write(content)
+    Path(file.name).replace(path)
+
+
+def read_whole(path: Path) -> bytes | None:
+    """What `write_whole` wrote, or None if it is absent or damaged."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        digest, content = file.read(hashlib.sha256().digest_size), file.read()
+    return content if hashlib.sha256(content).digest() == digest else None

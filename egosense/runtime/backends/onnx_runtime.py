@@ -1,88 +1,133 @@
-"""ONNX Runtime: int8 on the CPU, or FP16 through its CUDA provider."""
+"""ONNX Runtime on the CPU: int8 where the bundle has it and this processor gets it right."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
+from egosense.runtime.backends.batches import join_rows, split_rows
 from egosense.runtime.backends.files import verify_files
-from egosense.runtime.backends.reference import Form, Precision, first_that_agrees
+from egosense.runtime.backends.reference import Form, first_that_agrees
 from egosense.runtime.backends.spec import Arrays, BackendError, Graph, GraphSpec
 
-onnxruntime.disable_telemetry_events()
+# Beyond this, threads sharing one frame mostly wait for each other.
+MOST_THREADS = 4
+# A graph with fewer weights than this is done before a second thread has woken.
+THREADED_ABOVE_BYTES = 8_000_000
+FATAL_ONLY = 4
 
 
-class OnnxGraph:
+def default_threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MOST_THREADS)
+
+
+def session_options(threads: int) -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Errors arrive as exceptions, and would otherwise be printed twice.
+    options.log_severity_level = FATAL_ONLY
+    # Threads spin briefly between one operator and the next, and never between runs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "200")
+    return options
+
+
+class SessionGraph:
     def __init__(
-        self, session: onnxruntime.InferenceSession, description: str, by_row: bool
+        self,
+        model: Path | bytes,
+        options: onnxruntime.SessionOptions,
+        description: str,
+        providers: Sequence[str] = ("CPUExecutionProvider",),
     ) -> None:
         self.description = description
-        self._session = session
-        self._by_row = by_row
-        self._outputs = [output.name for output in session.get_outputs()]
+        try:
+            self._session = onnxruntime.InferenceSession(
+                model,
+                options,
+                providers,
+                # The fused operator is slower than its two parts.
+                disabled_optimizers=["SkipLayerNormFusion"],
+                enable_fallback=False,
+            )
+        # ONNX Runtime's errors have no common base.
+        except Exception as error:
+            raise BackendError(str(error).strip().partition("\n")[0]) from error
+        if providers[0] not in self._session.get_providers():
+            raise BackendError(f"{providers[0]} did not start")
+        self._outputs = [output.name for output in self._session.get_outputs()]
 
     def run(self, inputs: Arrays) -> dict[str, np.ndarray]:
-        rows = len(next(iter(inputs.values()))) if self._by_row else 1
-        if rows == 1:
-            return dict(zip(self._outputs, self._session.run(None, dict(inputs)), strict=True))
-        parts = [self.run({k: v[row : row + 1] for k, v in inputs.items()}) for row in range(rows)]
-        return {name: np.concatenate([part[name] for part in parts]) for name in self._outputs}
+        return dict(zip(self._outputs, self._session.run(None, dict(inputs)), strict=True))
 
 
-def open_plain(path: Path) -> Graph:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.add_session_config_entry("session.disable_prepacking", "1")
-    return OnnxGraph(
-        onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"]),
-        "onnxruntime fp32",
-        False,
-    )
+class RowGraph:
+    """Runs a batch a row at a time, so that no row's int8 scales depend on its neighbours.
+
+    A lone row is shared among the threads, for latency. A batch gives each thread rows of its
+    own, which spares them from waiting for each other after every operator.
+    """
+
+    def __init__(
+        self, open_session: Callable[[int], Graph], pool: ThreadPoolExecutor, threads: int
+    ) -> None:
+        self._open_session = open_session
+        self._pool = pool
+        self._threads = threads
+        self._shared = open_session(threads)
+        self.description = self._shared.description
+
+    @cached_property
+    def _solo(self) -> Graph:
+        return self._open_session(1)
+
+    def run(self, inputs: Arrays) -> dict[str, np.ndarray]:
+        rows = split_rows(inputs, 1)
+        # A second session is a second copy of the weights: a row or two are not worth that.
+        spread = len(rows) - len(rows) % self._threads if len(rows) > self._threads > 1 else 0
+        outputs = list(self._pool.map(self._solo.run, rows[:spread])) if spread else []
+        return join_rows(outputs + [self._shared.run(row) for row in rows[spread:]])
 
 
 class CpuBackend:
     def __init__(self, *, threads: int | None = None) -> None:
-        self._threads = threads or min(4, os.cpu_count() or 1)
+        self._threads = threads or default_threads()
+        self._pool = ThreadPoolExecutor(self._threads, "onnxruntime")
 
     def load(self, folder: Path, spec: GraphSpec) -> Graph:
         verify_files(folder, spec)
-        forms = [
-            Form(
-                "onnxruntime fp32",
-                "fp32",
-                partial(self._open, folder / spec.file, "onnxruntime fp32", False),
-            )
-        ]
-        if spec.int8_file:
-            forms.insert(
-                0,
-                Form(
-                    "onnxruntime int8",
-                    "int8",
-                    partial(
-                        self._open,
-                        folder / spec.int8_file,
-                        "onnxruntime int8",
-                        spec.batch is not None,
-                    ),
-                ),
-            )
-        return first_that_agrees(forms, folder, spec)
+        return first_that_agrees(self.forms(folder, spec), folder, spec)
 
-    def _open(self, path: Path, description: str, by_row: bool) -> Graph:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = self._threads
-        options.log_severity_level = 3
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        session = onnxruntime.InferenceSession(
-            path, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+    def forms(self, folder: Path, spec: GraphSpec) -> list[Form]:
+        is_large = (
+            sum((folder / name).stat().st_size for name in spec.digests) > THREADED_ABOVE_BYTES
         )
-        return OnnxGraph(session, description, by_row)
+
+        def open_file(name: str, description: str) -> Graph:
+            def open_session(threads: int) -> Graph:
+                return SessionGraph(folder / name, session_options(threads), description)
+
+            if spec.batch and (is_large or name == spec.int8_file):
+                return RowGraph(open_session, self._pool, self._threads)
+            return open_session(self._threads if is_large else 1)
+
+        exact = Form("onnxruntime fp32", "fp32", partial(open_file, spec.file))
+        if spec.int8_file is None:
+            return [exact]
+        return [Form("onnxruntime int8", "int8", partial(open_file, spec.int8_file)), exact]
 
     def close(self) -> None:
-        pass
+        self._pool.shutdown(cancel_futures=True)
+
+
+def open_plain(path: Path, description: str = "onnxruntime fp32") -> Graph:
+    """For a few runs only: the weights stay in their file, so it opens at once."""
+    options = session_options(default_threads())
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    return SessionGraph(path, options, description)

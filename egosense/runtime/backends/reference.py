@@ -1,18 +1,15 @@
 """Reference outputs, and the rule that nothing converted runs before it has matched them."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from egosense.runtime.backends.spec import Arrays, BackendError, Graph, GraphSpec
+from egosense.runtime.backends.spec import Arrays, BackendError, Graph, GraphSpec, Precision
 
 log = logging.getLogger(__name__)
-
-Precision = Literal["int8", "fp16", "fp32"]
 
 # The error allowed, as a share of the output's length. 0.2 is a cosine of 0.98.
 TOLERANCES: dict[Precision, float] = {"int8": 0.2, "fp16": 0.04, "fp32": 0.01}
@@ -65,16 +62,17 @@ class Form:
 
     description: str
     precision: Precision
-    open: Callable[[], Graph]
+    # Takes the description.
+    open: Callable[[str], Graph]
 
 
 def first_that_agrees(forms: Sequence[Form], folder: Path, spec: GraphSpec) -> Graph:
     """Try forms from fastest to most exact. The check is also the warm-up."""
     cases = load_cases(folder / spec.reference)
-    failures: Mapping[str, str] = {}
+    failures: dict[str, str] = {}
     for form in forms:
         try:
-            graph = form.open()
+            graph = form.open(form.description)
             error = worst_error(graph, cases)
             if error > TOLERANCES[form.precision]:
                 raise BackendError(
@@ -82,12 +80,15 @@ def first_that_agrees(forms: Sequence[Form], folder: Path, spec: GraphSpec) -> G
                     f"{TOLERANCES[form.precision]:.0%} is allowed"
                 )
         except BackendError as failure:
-            failures = {**failures, form.description: str(failure)}
+            failures[form.description] = str(failure)
             continue
         for description, reason in failures.items():
             log.warning(
                 "The %s model runs as %s, not %s: %s.",
-                *(spec.name, form.description, description, reason),
+                spec.name,
+                form.description,
+                description,
+                reason,
             )
         return graph
     reasons = "; ".join(f"{description}: {reason}" for description, reason in failures.items())

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 from msgspec import Struct
@@ -10,6 +10,7 @@ from msgspec import Struct
 from egosense.errors import InputError
 
 Arrays = Mapping[str, np.ndarray]
+Precision = Literal["int8", "fp16", "fp32"]
 
 # The name of a first axis whose rows are independent, in every input and output.
 BATCH = "batch"

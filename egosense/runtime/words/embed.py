@@ -3,13 +3,13 @@
 import hashlib
 import json
 import logging
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from egosense.folders import cache_folder
+from egosense.runtime.backends.files import read_whole, write_whole
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.child import run_module
 from egosense.sensors.chunks import Floats
@@ -24,7 +24,7 @@ def embed_words(bundle: Bundle, texts: Sequence[str]) -> Floats:
     """One row for each text, exactly as given. Past 63 tokens, the rest is ignored."""
     words = bundle.manifest.words
     folder = cache_folder() / "words" / _file_name(words.identity)
-    vectors = {text: _read(folder / _file_name(text), words.width) for text in texts}
+    vectors = {text: _read(folder / _file_name(text)) for text in texts}
     if missing := [text for text, vector in vectors.items() if vector is None]:
         if len(missing) > QUIET_UP_TO:
             log.info("Embedding %d descriptions, once.", len(missing))
@@ -32,10 +32,9 @@ def embed_words(bundle: Bundle, texts: Sequence[str]) -> Floats:
             "egosense.runtime.words.worker", bundle.folder, stdin=json.dumps(missing).encode()
         )
         rows = np.frombuffer(output, np.float32).reshape(len(missing), words.width)
-        folder.mkdir(parents=True, exist_ok=True)
         for text, vector in zip(missing, rows, strict=True):
             vectors[text] = vector
-            _write(folder / _file_name(text), vector)
+            write_whole(folder / _file_name(text), vector.tobytes())
     return np.array([vectors[text] for text in texts], np.float32).reshape(-1, words.width)
 
 
@@ -43,16 +42,6 @@ def _file_name(text: str) -> str:
     return hashlib.sha256(json.dumps(text).encode()).hexdigest()[:32]
 
 
-def _read(path: Path, width: int) -> Floats | None:
-    """A damaged entry is no unit vector, and counts as absent."""
-    if not path.is_file():
-        return None
-    vector = np.fromfile(path, np.float32)
-    with np.errstate(all="ignore"):
-        return vector if len(vector) == width and abs(vector @ vector - 1) < 1e-4 else None
-
-
-def _write(path: Path, vector: Floats) -> None:
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write(vector.tobytes())
-    Path(file.name).replace(path)
+def _read(path: Path) -> Floats | None:
+    content = read_whole(path)
+    return None if content is None else np.frombuffer(content, np.float32)

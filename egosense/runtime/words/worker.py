@@ -6,10 +6,12 @@ The tokenizer and the text model take as much memory as all the rest, and are se
 import json
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from tokenizers import Tokenizer
 
+from egosense.runtime.backends.batches import join_rows, split_rows
 from egosense.runtime.backends.files import verify_files
 from egosense.runtime.backends.onnx_runtime import open_plain
 from egosense.runtime.backends.reference import Form, first_that_agrees
@@ -18,18 +20,17 @@ from egosense.runtime.child import serve
 from egosense.sensors.chunks import Floats
 
 TOKENIZER_NAME = "words.tokenizer.json"
-BATCH_SIZE = 8
+BATCH_SIZE = 16
 
 
 def embed_here(bundle: Bundle, texts: Sequence[str]) -> Floats:
     spec = bundle.manifest.graphs["words"]
     verify_files(bundle.folder, spec)
-    form = Form("onnxruntime fp32", "fp32", lambda: open_plain(bundle.folder / spec.file))
+    form = Form("onnxruntime fp32", "fp32", partial(open_plain, bundle.folder / spec.file))
     graph = first_that_agrees([form], bundle.folder, spec)
     tokenizer = Tokenizer.from_file(str(bundle.folder / TOKENIZER_NAME))
     ids = np.array([tokenizer.encode(text).ids for text in texts], np.int64)
-    batches = (ids[start : start + BATCH_SIZE] for start in range(0, len(ids), BATCH_SIZE))
-    return np.concatenate([graph.run({"ids": batch})["vectors"] for batch in batches])
+    return join_rows([graph.run(part) for part in split_rows({"ids": ids}, BATCH_SIZE)])["vectors"]
 
 
 def main() -> None:

@@ -48,7 +48,7 @@ def _write(
         )
         x = plain_layers.gelu(graph, x, exact=True)
     steps = graph.op("Shape", x, start=2)
-    positions = graph.op("Slice", array(model.positions), [0], steps)
+    positions = graph.op("Slice", array(model.positions), [0], steps, [0])
     x = graph.op("Add", graph.op("Transpose", x, perm=[0, 2, 1]), positions)
     for block in blocks:
         x = write_block(graph, x, block)

@@ -1,0 +1,44 @@
+"""ONNX Runtime's CUDA provider, for a GPU that has no TensorRT."""
+
+from pathlib import Path
+
+import onnxruntime
+
+from egosense.runtime.backends.files import verify_files
+from egosense.runtime.backends.onnx_runtime import SessionGraph, session_options
+from egosense.runtime.backends.reference import Form, first_that_agrees
+from egosense.runtime.backends.spec import BackendError, Graph, GraphSpec
+
+PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")
+
+
+def has_cuda_provider() -> bool:
+    return PROVIDERS[0] in onnxruntime.get_available_providers()
+
+
+class CudaProviderBackend:
+    def __init__(self) -> None:
+        if not has_cuda_provider():
+            raise BackendError("onnxruntime-gpu is not installed")
+
+    def load(self, folder: Path, spec: GraphSpec) -> Graph:
+        from egosense.runtime.backends.half import to_half
+
+        verify_files(folder, spec)
+        path, options = folder / spec.file, session_options(threads=1)
+        forms = [
+            Form(
+                "onnxruntime cuda fp16",
+                "fp16",
+                lambda description: SessionGraph(to_half(path), options, description, PROVIDERS),
+            ),
+            Form(
+                "onnxruntime cuda fp32",
+                "fp32",
+                lambda description: SessionGraph(path, options, description, PROVIDERS),
+            ),
+        ]
+        return first_that_agrees(forms, folder, spec)
+
+    def close(self) -> None:
+        """A session frees its GPU memory when its graph is dropped."""

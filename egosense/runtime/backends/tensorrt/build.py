@@ -1,0 +1,81 @@
+"""Compiles a graph into a serialised engine."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from egosense.runtime.backends.files import read_whole, write_whole
+from egosense.runtime.backends.spec import BATCH, Axis, BackendError, GraphSpec, Precision
+from egosense.runtime.backends.tensorrt.product import Product
+
+# Part of an engine's cache key: raise it when a change here or in half.py alters engines.
+BUILD_VERSION = 1
+
+
+def build_engine(
+    product: Product, folder: Path, spec: GraphSpec, precision: Precision, timings: Path
+) -> bytes:
+    """`timings` keeps the kernels' measured speeds, which shorten later builds on this GPU."""
+    trt = product.trt
+    builder = product.create(trt.Builder)
+    # The flag's bit differs between versions.
+    flags = 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
+    network = product.require(builder.create_network(flags), "create a network")
+    # The parser owns the weights, so it must outlive the build.
+    parser = trt.OnnxParser(network, product.logger)
+    _parse(product, parser, folder / spec.file, precision)
+
+    config = builder.create_builder_config()
+    # TF32 would round FP32's products to FP16's precision.
+    config.clear_flag(trt.BuilderFlag.TF32)
+    monitor = product.progress_monitor()
+    config.progress_monitor = monitor
+    for batch in _batch_ranges(spec):
+        config.add_optimization_profile(_profile(builder, network, spec, batch))
+    # TensorRT-RTX times nothing while it builds.
+    timing_cache = None if product.is_rtx else _attach_timings(config, timings)
+
+    plan = product.require(builder.build_serialized_network(network, config), "build the engine")
+    if timing_cache is not None:
+        write_whole(timings, bytes(timing_cache.serialize()))
+    return bytes(plan)
+
+
+def _parse(product: Product, parser: Any, path: Path, precision: Precision) -> None:
+    from egosense.runtime.backends.half import to_half
+
+    parsed = (
+        parser.parse(to_half(path)) if precision == "fp16" else parser.parse_from_file(str(path))
+    )
+    if not parsed and parser.num_errors:
+        product.logger.errors[:] = [parser.get_error(0).desc()]
+    product.require(parsed, f"read {path.name}")
+
+
+def _batch_ranges(spec: GraphSpec) -> list[Mapping[str, Axis]]:
+    """For each profile, the axes that it treats differently from the manifest."""
+    if spec.batch is None or spec.batch.most == 1:
+        return [{}] if spec.dynamic else []
+    most = spec.batch.most
+    return [{BATCH: Axis(BATCH, 1, 1, 1)}, {BATCH: Axis(BATCH, 1, most, most)}]
+
+
+def _profile(builder: Any, network: Any, spec: GraphSpec, overrides: Mapping[str, Axis]) -> Any:
+    profile = builder.create_optimization_profile()
+    for tensor in map(network.get_input, range(network.num_inputs)):
+        least, usual, most = (list(tensor.shape) for _ in range(3))
+        for number, listed in spec.dynamic.get(tensor.name, {}).items():
+            axis = overrides.get(listed.name, listed)
+            least[number], usual[number], most[number] = axis.least, axis.usual, axis.most
+        if -1 in most:
+            raise BackendError(f"the manifest gives no range for the input {tensor.name}")
+        profile.set_shape(tensor.name, least, usual, most)
+    return profile
+
+
+def _attach_timings(config: Any, path: Path) -> Any:
+    for saved in (read_whole(path), b""):
+        cache = config.create_timing_cache(saved or b"")
+        if cache is not None and config.set_timing_cache(cache, False):
+            return cache
+    return None

@@ -1,0 +1,99 @@
+"""Finds TensorRT or TensorRT-RTX, and listens to what it reports."""
+
+import functools
+import importlib
+import logging
+import threading
+import time
+from typing import Any
+
+from egosense.runtime.backends.spec import BackendError
+
+log = logging.getLogger(__name__)
+
+MODULES = ("tensorrt", "tensorrt_rtx")
+OLDEST = (10, 3)
+PROGRESS_EVERY_SECONDS = 5.0
+
+
+class Product:
+    """TensorRT fails by returning None or False, and gives the reason only to its logger."""
+
+    def __init__(self, trt: Any) -> None:
+        self.trt = trt
+        self.is_rtx = trt.__name__ == "tensorrt_rtx"
+        self.name = f"{'TensorRT-RTX' if self.is_rtx else 'TensorRT'} {trt.__version__}"
+        if not self.is_rtx and tuple(map(int, trt.__version__.split(".")[:2])) < OLDEST:
+            raise BackendError(f"{self.name} is older than {OLDEST[0]}.{OLDEST[1]}")
+        # Set to abandon a build.
+        self.cancelled = threading.Event()
+
+    @classmethod
+    def find(cls) -> "Product":
+        problem = "tensorrt is not installed"
+        for name in MODULES:
+            try:
+                return cls(importlib.import_module(name))
+            except (ImportError, OSError, BackendError) as error:
+                if not (isinstance(error, ModuleNotFoundError) and error.name == name):
+                    problem = f"{name} cannot be used ({error})"
+        raise BackendError(problem)
+
+    @property
+    def logger(self) -> Any:
+        return _logger(self.trt)
+
+    def create(self, kind: Any) -> Any:
+        """A Builder or a Runtime. The bindings raise TypeError when the library returns null."""
+        try:
+            return kind(self.logger)
+        except TypeError:
+            return self.require(None, "start")
+
+    def require(self, result: Any, action: str) -> Any:
+        """`result`, unless it is TensorRT's way of saying that `action` failed."""
+        errors = self.logger.errors
+        reason = f": {errors[0]}" if errors else ""
+        errors.clear()
+        if result is None or result is False:
+            raise BackendError(f"{self.name} could not {action}{reason}")
+        return result
+
+    def progress_monitor(self) -> Any:
+        cancelled = self.cancelled
+
+        class Progress(self.trt.IProgressMonitor):  # type: ignore[name-defined]
+            def __init__(self) -> None:
+                super().__init__()
+                self._steps: dict[str, int] = {}
+                self._told_at = time.monotonic()
+
+            def phase_start(self, phase: str, parent: str | None, steps: int) -> None:
+                self._steps[phase] = steps
+
+            def step_complete(self, phase: str, step: int) -> bool:
+                if time.monotonic() - self._told_at > PROGRESS_EVERY_SECONDS:
+                    self._told_at = time.monotonic()
+                    log.info("  %s: step %d of %d", phase, step + 1, self._steps.get(phase, 0))
+                return not cancelled.is_set()
+
+            def phase_finish(self, phase: str) -> None:
+                self._steps.pop(phase, None)
+
+        return Progress()
+
+
+# TensorRT keeps the first logger that it is given for the life of the process.
+@functools.cache
+def _logger(trt: Any) -> Any:
+    class Logger(trt.ILogger):
+        def __init__(self) -> None:
+            super().__init__()
+            self.errors: list[str] = []
+
+        def log(self, severity: Any, message: str) -> None:
+            if int(severity) <= int(trt.ILogger.Severity.ERROR):
+                self.errors.append(message.strip().partition("\n")[0])
+            log.debug("TensorRT: %s", message)
+
+    return Logger()
