@@ -32,3 +32,11 @@ def default_bundle():
     from egosense.api.bundles import default_bundle
 
     return default_bundle()
+
+
+@pytest.fixture(scope="session")
+def model(default_bundle):
+    from egosense.runtime.recognition.model import Model
+
+    with Model(default_bundle, "onnxruntime") as loaded:
+        yield loaded
