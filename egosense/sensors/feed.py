@@ -7,12 +7,28 @@ from typing import Literal, Protocol
 from egosense.sensors.chunks import Chunk
 from egosense.sensors.names import Sensor
 
+# Sound and motion travel in chunks of about this length, which bounds how late a window can be.
+LIVE_CHUNK_SECONDS = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """What a driver says of itself, between chunks."""
+
+    state: Literal["starting", "streaming", "failed"]
+    device: str = ""
+    reason: str = ""
+    # Since its last notice.
+    lost_chunks: int = 0
+    # A serial board's header, which it may never send again, for the driver's successor.
+    header: str = ""
+
 
 @dataclass(frozen=True, slots=True)
 class DeviceStatus:
     state: Literal["off", "starting", "streaming", "failed"]
     device: str
-    # For "failed": the cause and the fix.
+    # For "failed": the cause and the fix. For "starting": what it is waiting for, if anything.
     reason: str = ""
     lost_chunks: int = 0
 
@@ -20,11 +36,19 @@ class DeviceStatus:
 class Feed(Protocol):
     """Live devices, or a recording played at a pace, heard over the bus."""
 
+    malformed_messages: int
+
     def now(self) -> float:
         """The one clock that chunks are stamped by: seconds since the feed began."""
 
     def receive(self, *, timeout_seconds: float) -> list[Chunk]:
         """All that has arrived, waiting at most this long for the first."""
+
+    def complete_until(self) -> float:
+        """Windows that end by this time can be cut: `receive` has returned their chunks.
+
+        It trails `now` by a little more than the slowest sensor's usual delay, and never by long.
+        """
 
     def switch(self, sensor: Sensor, *, on: bool) -> None:
         """Release the sensor's device, or open it again."""

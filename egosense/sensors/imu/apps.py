@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -106,7 +107,7 @@ def _phyphox_pauses(events: Member) -> tuple[tuple[float, float], ...]:
         raise InputError(f"{events} is damaged. Export the log again, or remove it.") from None
     return tuple(
         (at, (wall - at) - (wall_before - at_before))
-        for (at_before, wall_before), (at, wall) in zip(starts, starts[1:], strict=False)
+        for (at_before, wall_before), (at, wall) in pairwise(starts)
     )
 
 

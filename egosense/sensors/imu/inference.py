@@ -23,6 +23,12 @@ def time_unit(stamps: Seconds) -> Unit | None:
     return None
 
 
+def time_unit_against(stamps: Seconds, seconds: Seconds) -> Unit | None:
+    """The unit in which a live device's stamps keep pace with a real clock."""
+    step, real_step = usual_step(stamps), usual_step(seconds)
+    return next((unit for unit in _TIME_UNITS if 0.5 < step * unit.scale / real_step < 2), None)
+
+
 def steady_magnitude(times: Seconds, accel: Readings) -> float:
     """The size of what remains once shaking is averaged out: gravity, if it is there."""
     return float(np.median(np.linalg.norm(_means(times, accel), axis=1)))
@@ -56,6 +62,11 @@ def gyro_unit(times: Seconds, accel: Readings, gyro: Readings) -> Unit | None:
         return units.RADIANS_PER_S
     # A gyroscope's own noise is above this in deg/s.
     return units.RADIANS_PER_S if usual < 0.05 else None
+
+
+def gyro_unit_by_convention(accel: Unit, gyro: Readings) -> Unit | None:
+    """Libraries that give m/s² give rad/s with it. Those that give g differ."""
+    return units.RADIANS_PER_S if accel == units.METRES_PER_S2 and abs(gyro).max() < 35 else None
 
 
 def _tilt_error(times: Seconds, accel: Readings, gyro: Readings) -> float:

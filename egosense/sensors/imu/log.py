@@ -19,7 +19,6 @@ from egosense.sensors.imu.sheet import Sheet, first_numbers, open_sheet, read_he
 from egosense.sensors.imu.track import Channel, ImuTrack
 from egosense.sensors.imu.units import Unit
 
-RATE_LIMITS = (1.0, 50_000.0)
 _EVIDENCE_PAGES = 6
 _CREDIBLE_GRAVITY = (0.5 * GRAVITY, 1.6 * GRAVITY)
 
@@ -58,10 +57,7 @@ def read_log(path: Path, options: SourceOptions) -> ImuTrack:
 def _read(
     path: Path, members: tuple[Member, ...], _version: object, options: SourceOptions
 ) -> ImuTrack:
-    if options.imu_rate is not None and not RATE_LIMITS[0] <= options.imu_rate <= RATE_LIMITS[1]:
-        raise InputError(
-            f"--imu-rate {options.imu_rate:g} is not from 1 to 50000 samples a second."
-        )
+    units.check_rate(options.imu_rate)
     given = parse_columns(options.imu_columns) if options.imu_columns else None
     sheets = [sheet for member in members if (sheet := open_sheet(member, given))]
     if not sheets:
@@ -107,7 +103,7 @@ class _Reader:
 
     def track(self) -> ImuTrack:
         track, accel_unit = self._acceleration()
-        if not RATE_LIMITS[0] <= track.rate <= RATE_LIMITS[1]:
+        if not units.MIN_RATE <= track.rate <= units.MAX_RATE:
             raise InputError(
                 f"The times in {self._path} give {track.rate:.3g} samples a second, outside 1 to "
                 "50000. Give their unit, such as --imu-units ms, or the rate with --imu-rate."
@@ -187,14 +183,13 @@ class _Reader:
         pages = np.split(times, np.flatnonzero(np.diff(times // PAGE_SECONDS)) + 1)
         accel = np.concatenate([down.at(page, step=0)[0] for page in pages])
         unit = inference.gyro_unit(times, accel @ self._app.axes, gyro)
-        if unit is None and accel_unit == units.METRES_PER_S2 and abs(gyro).max() < 35:
-            unit = units.RADIANS_PER_S
+        if unit is None and (unit := inference.gyro_unit_by_convention(accel_unit, gyro)):
             self._assumed.append(
                 "the gyroscope was taken to be in rad/s, as the acceleration is in m/s²; "
                 "if it is not, add --imu-units deg/s"
             )
         # Beside an accelerometer in raw counts, the gyroscope is in counts too.
-        if unit is None or accel_unit.scale < 0.005:
+        if unit is None or accel_unit.is_counts:
             raise InputError(
                 f"Cannot tell the unit of {columns}. Add --imu-units rad/s or --imu-units deg/s, "
                 "or for raw counts the counts in one deg/s, such as --imu-units deg/s/131."

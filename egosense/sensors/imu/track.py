@@ -106,8 +106,8 @@ def by_coverage(
         yield ImuChunk(times[part], accel[part].astype(np.float32), turning)
 
 
-def split_chunk(block: ImuChunk) -> Iterator[ImuChunk]:
-    for part in _runs(block.times // CHUNK_SECONDS):
+def split_chunk(block: ImuChunk, seconds: float = CHUNK_SECONDS) -> Iterator[ImuChunk]:
+    for part in _runs(block.times // seconds):
         gyro = None if block.gyro is None else block.gyro[part]
         yield ImuChunk(block.times[part], block.accel[part], gyro)
 

@@ -10,6 +10,8 @@ from egosense.sensors.chunks import GRAVITY
 
 Dimension = Literal["time", "accel", "gyro"]
 
+MIN_RATE, MAX_RATE = 1.0, 50_000.0
+
 
 @dataclass(frozen=True, slots=True)
 class Unit:
@@ -17,6 +19,11 @@ class Unit:
     dimension: Dimension
     # Multiplies a reading into seconds, m/s² or rad/s.
     scale: float
+
+    @property
+    def is_counts(self) -> bool:
+        """For acceleration: finer than any named unit, as a chip's raw output is."""
+        return self.scale < 0.005
 
 
 SECONDS = Unit("s", "time", 1.0)
@@ -46,6 +53,11 @@ _SPELLINGS = {
     r"mdps|mdeg/?s": Unit("mdeg/s", "gyro", math.pi / 180_000),
     r"rpm": Unit("rpm", "gyro", math.pi / 30),
 }
+
+
+def check_rate(rate: float | None) -> None:
+    if rate is not None and not MIN_RATE <= rate <= MAX_RATE:
+        raise InputError(f"--imu-rate {rate:g} is not from 1 to 50000 samples a second.")
 
 
 def find_unit(text: str) -> Unit | None:

@@ -1,0 +1,145 @@
+"""A recording played over the bus at a pace, as if its sensors were live."""
+
+import heapq
+import math
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
+
+from egosense.errors import InputError
+from egosense.sensors.bus import wire
+from egosense.sensors.bus.mailbox import Mailbox
+from egosense.sensors.bus.publisher import Publisher
+from egosense.sensors.bus.sockets import Listener
+from egosense.sensors.chunks import AudioChunk, Chunk, ImuChunk
+from egosense.sensors.feed import LIVE_CHUNK_SECONDS, DeviceStatus
+from egosense.sensors.imu.track import split_chunk
+from egosense.sensors.names import SENSORS, Sensor
+
+
+class PacedFeed:
+    """Plays from `start` to `duration`, in the recording's own time, from its first use.
+
+    Its clock waits for a recording that cannot be decoded as fast as it is played.
+    """
+
+    malformed_messages = 0
+
+    def __init__(
+        self,
+        chunks: Iterable[Chunk],
+        *,
+        sensors: Iterable[Sensor],
+        duration: float,
+        speed: float = 1.0,
+        start: float = 0.0,
+    ) -> None:
+        if not 0 < speed < math.inf:
+            raise InputError(
+                f"A speed of {speed:g} cannot be played. Give max, or a factor over 0."
+            )
+        self._chunks, self._start, self._end, self._speed = chunks, start, duration, speed
+        self._on = dict.fromkeys(sensors, True)
+        self._mailbox = Mailbox()
+        self._began: float | None = None
+        # Every chunk due before this time has been delivered.
+        self._delivered_until = start
+        self._taken_until = start
+        self._closing = threading.Event()
+        self._player = threading.Thread(target=self._play, name="paced feed", daemon=True)
+
+    def now(self) -> float:
+        if self._began is None:
+            self._began = time.monotonic()
+            self._player.start()
+        return min(self._paced_time(), self._delivered_until)
+
+    def receive(self, *, timeout_seconds: float) -> list[Chunk]:
+        self._taken_until = self.now()
+        chunks = self._mailbox.take(timeout_seconds=timeout_seconds)
+        return [chunk for chunk in chunks if self._on.get(chunk.sensor)]
+
+    def complete_until(self) -> float:
+        return self._taken_until - LIVE_CHUNK_SECONDS
+
+    def switch(self, sensor: Sensor, *, on: bool) -> None:
+        if sensor in self._on:
+            self._on[sensor] = on
+
+    def statuses(self) -> Mapping[Sensor, DeviceStatus]:
+        lost = self._mailbox.overflowed
+        return {
+            sensor: DeviceStatus("streaming" if on else "off", "recording", "", lost[sensor])
+            for sensor, on in self._on.items()
+        }
+
+    def ended_at(self) -> float | None:
+        finished = self._delivered_until == math.inf and self._paced_time() >= self._end
+        return self._end if finished and self._mailbox.is_empty() else None
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._player.is_alive():
+            self._player.join(timeout=1)
+
+    def _paced_time(self) -> float:
+        began = time.monotonic() if self._began is None else self._began
+        return self._start + (time.monotonic() - began) * self._speed
+
+    def _play(self) -> None:
+        listener = Listener()
+        publisher = Publisher(listener.bind_private())
+        try:
+            for sensor in SENSORS:
+                listener.socket.subscribe(sensor)
+            while len(publisher.wanted(timeout_seconds=0.001)) < len(SENSORS):
+                # A SUB socket greets a new sender only while it is being polled.
+                listener.socket.poll(0)
+                if listener.gate.poll(0):
+                    listener.answer_gate()
+            for chunk in _in_order_of_end(self._chunks):
+                self._delivered_until = max(self._delivered_until, chunk.end)
+                if self._closing.wait((chunk.end - self._paced_time()) / self._speed):
+                    return
+                if self._on.get(chunk.sensor):
+                    self._deliver(chunk, publisher, listener)
+            self._delivered_until = math.inf
+        except Exception as error:
+            self._mailbox.fail(error)
+        finally:
+            publisher.close()
+            listener.close()
+
+    def _deliver(self, chunk: Chunk, publisher: Publisher, listener: Listener) -> None:
+        publisher.send(chunk)
+        try:
+            _, message = wire.decode(listener.socket.recv_multipart())
+            if not isinstance(message, wire.Status):
+                self._mailbox.put(wire.to_chunk(message))
+        except wire.Malformed:
+            self.malformed_messages += 1
+
+
+def _in_order_of_end(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """A live driver sends short chunks, each once its last sample has been taken."""
+    waiting: list[tuple[float, int, Chunk]] = []
+    order = count()
+    for chunk in chunks:
+        while waiting and waiting[0][0] <= chunk.start:
+            yield heapq.heappop(waiting)[2]
+        for piece in _pieces(chunk):
+            heapq.heappush(waiting, (piece.end, next(order), piece))
+    yield from (piece for _, _, piece in sorted(waiting))
+
+
+def _pieces(chunk: Chunk) -> Iterator[Chunk]:
+    if isinstance(chunk, ImuChunk):
+        yield from split_chunk(chunk, LIVE_CHUNK_SECONDS)
+    elif isinstance(chunk, AudioChunk):
+        length = max(1, int(LIVE_CHUNK_SECONDS * chunk.rate))
+        for at in range(0, len(chunk.samples), length):
+            samples = chunk.samples[at : at + length]
+            yield AudioChunk(chunk.start + at / chunk.rate, chunk.rate, samples)
+    else:
+        yield chunk

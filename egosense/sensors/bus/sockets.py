@@ -1,0 +1,109 @@
+"""The bus's two ends. The runtime binds a SUB socket; each sender connects an XPUB to it.
+
+An XPUB hears subscriptions, which tell a sender that it is heard and which sensors are wanted.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import zmq
+
+from egosense.errors import InputError
+from egosense.sensors.bus import keys
+from egosense.sensors.bus.wire import MAX_MESSAGE_BYTES
+
+# The shortest limit on a Unix socket's path, macOS's.
+_MAX_IPC_PATH = 100
+_QUEUED_MESSAGES = 200
+_HEARTBEAT_MS, _HEARTBEAT_TIMEOUT_MS = 1000, 5000
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """All that a sender needs to connect."""
+
+    address: str
+    # For CURVE: the receiver's public key and the sender's secret one.
+    server_key: str = ""
+    secret_key: str = ""
+
+
+class Listener:
+    """A SUB socket, with its own context so that each has its own list of trusted keys."""
+
+    def __init__(self) -> None:
+        self._context = zmq.Context()
+        self.socket = _socket(self._context, zmq.SUB)
+        self._folder: str | None = None
+        self._trusted: set[str] = set()
+        # ZeroMQ asks here whether to admit each CURVE client.
+        self.gate = _socket(self._context, zmq.REP)
+        self.gate.bind("inproc://zeromq.zap.01")
+
+    def bind_private(self) -> Endpoint:
+        """Where no other user of this machine can reach it."""
+        self._folder = tempfile.mkdtemp(prefix="egosense-")
+        if zmq.has("ipc") and len(self._folder) + len("/bus") <= _MAX_IPC_PATH:
+            self.socket.bind(address := f"ipc://{self._folder}/bus")
+            return Endpoint(address)
+        server, client = keys.new_key(), keys.new_key()
+        address = self.bind_curve("127.0.0.1:*", server, trusted=[keys.public_key(client)])
+        return Endpoint(address, keys.public_key(server), client)
+
+    def bind_curve(self, host_and_port: str, secret_key: str, *, trusted: Collection[str]) -> str:
+        self._trusted = set(trusted)
+        self.socket.curve_secretkey = bytes.fromhex(secret_key)
+        self.socket.curve_server = True
+        self.socket.zap_domain = b"egosense"
+        _watch_peer(self.socket)
+        try:
+            self.socket.bind(f"tcp://{host_and_port}")
+        except zmq.ZMQError as error:
+            raise InputError(
+                f"Cannot listen on {host_and_port}: {error.strerror}. "
+                "Choose another port, or an address of this machine."
+            ) from None
+        return str(self.socket.last_endpoint.decode())
+
+    def answer_gate(self) -> str | None:
+        """Admits or refuses the client that is waiting. Returns its key if it was refused."""
+        version, request, _domain, _address, _identity, _mechanism, *key = (
+            self.gate.recv_multipart()
+        )
+        client = b"".join(key).hex()
+        admitted = client in self._trusted
+        self.gate.send_multipart([version, request, b"200" if admitted else b"400", b"", b"", b""])
+        return None if admitted else client
+
+    def close(self) -> None:
+        self._context.destroy()
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def sender_socket(context: zmq.Context[zmq.Socket[bytes]], endpoint: Endpoint) -> zmq.Socket[bytes]:
+    """Set up for the endpoint, and not yet connected."""
+    socket = _socket(context, zmq.XPUB)
+    if endpoint.server_key:
+        socket.curve_serverkey = bytes.fromhex(endpoint.server_key)
+        socket.curve_secretkey = bytes.fromhex(endpoint.secret_key)
+        socket.curve_publickey = bytes.fromhex(keys.public_key(endpoint.secret_key))
+        # Queue nothing for a receiver that has gone, and forget what it subscribed to.
+        socket.immediate = True
+        _watch_peer(socket)
+    return socket
+
+
+def _socket(context: zmq.Context[zmq.Socket[bytes]], kind: int) -> zmq.Socket[bytes]:
+    socket = context.socket(kind)
+    socket.linger = 0
+    socket.hwm = _QUEUED_MESSAGES
+    socket.maxmsgsize = MAX_MESSAGE_BYTES
+    return socket
+
+
+def _watch_peer(socket: zmq.Socket[bytes]) -> None:
+    socket.heartbeat_ivl = _HEARTBEAT_MS
+    socket.heartbeat_timeout = _HEARTBEAT_TIMEOUT_MS

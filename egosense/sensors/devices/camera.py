@@ -1,0 +1,142 @@
+"""A webcam, a network camera or a GStreamer pipeline, through OpenCV."""
+
+import math
+import re
+import sys
+import time
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from egosense.sensors.chunks import Chunk, Pixels, VideoFrame
+from egosense.sensors.devices.driver import DeviceError, check_device_file, privacy_hint
+from egosense.sensors.feed import Notice
+
+# Enough for the model, a preview and a recording.
+SHORT_SIDE = 360
+MAX_PIXELS = 7680 * 4320
+_FROZEN_SECONDS = 1.5
+# A compressed stream of a still scene repeats its picture until the next key frame.
+_KEY_FRAME_SECONDS = 5.0
+_TIMEOUTS = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 5000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 2000]
+
+
+class Camera:
+    def __init__(self, choice: str | None, *, frame_rate: float) -> None:
+        self._choice = choice
+        self._interval = 1 / frame_rate
+        is_compressed = bool(re.match(r"rtsps?:|rtmps?:|srt:|udp:", choice or ""))
+        self._repeat_seconds = _KEY_FRAME_SECONDS if is_compressed else 0.0
+        # Kept across reopening, since a frozen camera may offer the same picture again.
+        self._checksum: int | None = None
+        self._changed_at = -math.inf
+
+    def stream(self) -> Iterator[Chunk | Notice]:
+        capture, name = _open(self._choice) if self._choice else _open_default()
+        try:
+            yield Notice("starting", name)
+            yield from self._frames(capture, name)
+        finally:
+            capture.release()
+
+    def _frames(self, capture: cv2.VideoCapture, name: str) -> Iterator[VideoFrame]:
+        opened_at = due = time.monotonic()
+        # Every frame is taken, or the ones queued behind it would be read as new.
+        while capture.grab():
+            now = time.monotonic()
+            if now < due:
+                continue
+            due = max(due + self._interval, now + self._interval / 2)
+            decoded, bgr = capture.retrieve()
+            if not decoded:
+                break
+            if (checksum := zlib.crc32(bgr.tobytes())) != self._checksum:
+                self._checksum, self._changed_at = checksum, now
+            if now - self._changed_at <= self._repeat_seconds:
+                yield VideoFrame(now, _small_rgb(np.asarray(bgr, np.uint8), name))
+            elif now - max(self._changed_at, opened_at) > self._repeat_seconds + _FROZEN_SECONDS:
+                raise DeviceError(
+                    f"The picture from {name} does not change at all. Uncover it, or replug it."
+                )
+        raise DeviceError(f"No pictures are coming from {name}. Check its cable or network.")
+
+
+def camera_indices() -> list[int]:
+    """Those worth trying. Only Linux can list cameras without opening them."""
+    if sys.platform != "linux":
+        return [0, 1, 2]
+    numbers = (path.name.removeprefix("video") for path in Path("/dev").glob("video*"))
+    return sorted(int(number) for number in numbers if number.isdecimal())
+
+
+def open_index(index: int) -> cv2.VideoCapture:
+    if sys.platform == "linux":
+        check_device_file(Path(f"/dev/video{index}"), what="camera", group="video")
+    return _webcam(cv2.VideoCapture(index), f"camera {index}")
+
+
+def _open_default() -> tuple[cv2.VideoCapture, str]:
+    errors = []
+    for index in camera_indices():
+        try:
+            return open_index(index), f"camera {index}"
+        except DeviceError as error:
+            errors.append(error)
+    raise next(iter(errors), DeviceError("No camera was found. Plug one in, or give --camera URL."))
+
+
+def _open(choice: str) -> tuple[cv2.VideoCapture, str]:
+    if re.fullmatch(r"\d{1,4}", choice):
+        return open_index(int(choice)), f"camera {choice}"
+    if choice.startswith("/dev/"):
+        check_device_file(Path(choice), what="camera", group="video")
+        return _webcam(cv2.VideoCapture(choice, cv2.CAP_V4L2), choice), choice
+    if re.match(r"(?!file:)\w+://", choice):
+        # A password may be in the address or its query, and this name is shown and published.
+        name = re.sub(r"(?<=://).*@|\?.*", "", choice)
+        capture = cv2.VideoCapture(choice, cv2.CAP_FFMPEG, _TIMEOUTS)
+        return _opened(capture, name, "Check the address, and that the camera is on."), name
+    if "!" in choice:
+        return _open_pipeline(choice), "GStreamer pipeline"
+    raise DeviceError(
+        f"--camera {choice!r} is not an index, a URL or a GStreamer pipeline. "
+        "`egosense devices` lists the cameras; for a file, use `egosense replay`."
+    )
+
+
+def _open_pipeline(pipeline: str) -> cv2.VideoCapture:
+    if not cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER):
+        raise DeviceError(
+            "This OpenCV was built without GStreamer. Use the system's (JetPack's, or Debian's "
+            "python3-opencv) by installing with `make device`, or give an index or a URL."
+        )
+    if "appsink" not in pipeline:
+        pipeline += " ! videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1"
+    capture = cv2.VideoCapture(pipeline, cv2.CAP_GSTREAMER)
+    return _opened(capture, "the GStreamer pipeline", "Try it with gst-launch-1.0 to see why.")
+
+
+def _webcam(capture: cv2.VideoCapture, name: str) -> cv2.VideoCapture:
+    fix = "Close any other program that uses it; `egosense devices` lists the cameras."
+    _opened(capture, name, fix + privacy_hint("Camera")).set(cv2.CAP_PROP_BUFFERSIZE, 2)
+    return capture
+
+
+def _opened(capture: cv2.VideoCapture, name: str, fix: str) -> cv2.VideoCapture:
+    if not capture.isOpened():
+        raise DeviceError(f"Cannot open {name}. {fix}")
+    return capture
+
+
+def _small_rgb(bgr: Pixels, name: str) -> Pixels:
+    height, width = bgr.shape[:2]
+    if height * width > MAX_PIXELS:
+        raise DeviceError(f"Pictures from {name} are larger than 8K. Set it to a smaller size.")
+    scale = min(SHORT_SIDE / min(height, width), 4 * SHORT_SIDE / max(height, width))
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    small = cv2.resize(bgr, size, interpolation=cv2.INTER_AREA) if scale < 1 else bgr
+    order = cv2.COLOR_GRAY2RGB if small.ndim == 2 else cv2.COLOR_BGR2RGB
+    return np.asarray(cv2.cvtColor(small, order), np.uint8)

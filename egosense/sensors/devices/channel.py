@@ -1,0 +1,126 @@
+"""What a live feed knows of one sensor, from its messages and the time. No socket, no process."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from egosense.sensors.bus import wire
+from egosense.sensors.chunks import AudioChunk, Chunk, ImuChunk, VideoFrame
+from egosense.sensors.clock import DeviceClock
+from egosense.sensors.feed import DeviceStatus
+from egosense.sensors.names import Sensor
+
+SILENT_SECONDS = 1.5
+# A window waits for a sensor a little longer than its usual lateness, within these limits.
+MIN_WAIT_SECONDS, MAX_WAIT_SECONDS = 0.1, 1.5
+_LATENESS_HALF_LIFE_SECONDS = 5.0
+# A local stamp beyond these is corrupt, and one in the future would hide all that follow it.
+_MAX_AHEAD_SECONDS, _MAX_BEHIND_SECONDS = 1.0, 60.0
+
+
+class Channel:
+    """Times are `time.monotonic`'s. Chunks come out stamped from `origin`."""
+
+    def __init__(self, sensor: Sensor, *, origin: float, is_remote: bool, on: bool) -> None:
+        self.sensor, self.is_remote, self.is_on = sensor, is_remote, on
+        self._origin = origin
+        # The sender that is being listened to.
+        self.stream: int | None = None
+        self.heard_at = -math.inf
+        self.is_delivering = False
+        self.header = ""
+        self._status = self._waiting("another machine" if is_remote else "")
+        self._lost = self._next_seq = 0
+        self._clock = DeviceClock()
+        self._newest = self._delivered_at = -math.inf
+        self._lateness = 0.0
+
+    def switch(self, *, on: bool) -> None:
+        if on != self.is_on:
+            self.is_on, self.stream, self.is_delivering = on, None, False
+            self._status = self._waiting(self._status.device)
+
+    def expect(self, stream: int, now: float, *, seq: int = 0) -> None:
+        self.stream, self.heard_at, self._next_seq = stream, now, seq
+        self.is_delivering = False
+        self._clock = DeviceClock()
+
+    def fail(self, reason: str) -> None:
+        self._status = replace(self._status, state="failed", reason=reason)
+        self.is_delivering = False
+
+    def accept(self, message: wire.Message, now: float) -> Chunk | None:
+        """Raises `wire.Malformed`, and then nothing has changed but the count of what is lost."""
+        chunk = None if isinstance(message, wire.Status) else wire.to_chunk(message)
+        if self.is_remote and self.is_on and message.stream != self.stream:
+            # A second publisher takes over only once the first has fallen silent.
+            if self.stream is None or now - self.heard_at > SILENT_SECONDS:
+                self.expect(message.stream, now, seq=message.seq)
+        if not self.is_on or message.stream != self.stream or message.seq < self._next_seq:
+            return None
+        chunk = chunk and self._restamp(chunk, now)
+        self._lost += message.seq - self._next_seq
+        self._next_seq, self.heard_at = message.seq + 1, now
+        if isinstance(message, wire.Status):
+            self._note(message)
+        elif chunk:
+            self._status = replace(self._status, state="streaming", reason="")
+            self.is_delivering = True
+            self._note_lateness(chunk, now)
+        return chunk
+
+    def status(self, now: float, *, overflowed: int = 0) -> DeviceStatus:
+        status = replace(self._status, lost_chunks=self._lost + overflowed)
+        if not self.is_on:
+            return replace(status, state="off", reason="")
+        if status.state == "streaming" and now - self.heard_at > SILENT_SECONDS:
+            return replace(status, state="failed", reason="Nothing is arriving. Check the device.")
+        return status
+
+    def complete_until(self, now: float) -> float:
+        """Nothing earlier is still worth waiting for."""
+        elapsed = now - self._origin
+        # Frames are far apart and stamped on arrival, so no window waits for the next.
+        if self.sensor == "video" or self.status(now).state != "streaming":
+            return elapsed
+        wait = min(MIN_WAIT_SECONDS + self._lateness, MAX_WAIT_SECONDS)
+        return min(elapsed, max(self._newest, elapsed - wait))
+
+    def _waiting(self, device: str) -> DeviceStatus:
+        reason = "Waiting for `egosense publish`." if self.is_remote else ""
+        return DeviceStatus("starting", device, reason)
+
+    def _note(self, message: wire.Status) -> None:
+        self.header = message.header or self.header
+        self.is_delivering = message.state == "streaming"
+        device = _printable(message.device) or self._status.device
+        # A device that keeps opening and failing stays failed until it delivers.
+        if message.state == "starting" and self._status.state == "failed" and not message.reason:
+            self._status = replace(self._status, device=device)
+        else:
+            self._status = DeviceStatus(message.state, device, _printable(message.reason))
+
+    def _note_lateness(self, chunk: Chunk, now: float) -> None:
+        faded = 0.5 ** ((now - self._delivered_at) / _LATENESS_HALF_LIFE_SECONDS)
+        lateness = min(now - self._origin - chunk.start, MAX_WAIT_SECONDS)
+        self._lateness = max(self._lateness * faded, lateness)
+        self._newest, self._delivered_at = chunk.end, now
+
+    def _restamp(self, chunk: Chunk, now: float) -> Chunk:
+        stamps = chunk.times if isinstance(chunk, ImuChunk) else np.array([chunk.end])
+        if self.is_remote:
+            stamps = self._clock.place(stamps, now)
+        elif not now - _MAX_BEHIND_SECONDS < chunk.end < now + _MAX_AHEAD_SECONDS:
+            raise wire.Malformed("Its time is far from this machine's clock.")
+        times = stamps - self._origin
+        if isinstance(chunk, ImuChunk):
+            return ImuChunk(times, chunk.accel, chunk.gyro)
+        if isinstance(chunk, VideoFrame):
+            return VideoFrame(float(times[0]), chunk.rgb)
+        start = float(times[0]) - len(chunk.samples) / chunk.rate
+        return AudioChunk(start, chunk.rate, chunk.samples)
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

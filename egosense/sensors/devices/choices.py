@@ -1,0 +1,65 @@
+"""Which live sensors to use."""
+
+from dataclasses import dataclass
+
+from egosense.errors import InputError
+from egosense.sensors.names import SENSORS, Sensor
+
+OPTION_NAMES: dict[Sensor, str] = {"video": "--camera", "audio": "--mic", "imu": "--imu"}
+PHONE_PORT = 8765
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceChoices:
+    """Mostly the command-line options of the same names, as typed. None means the default."""
+
+    camera: str | None = None
+    mic: str | None = None
+    imu: str | None = None
+    imu_rate: float | None = None
+    imu_units: str | None = None
+    imu_columns: str | None = None
+    imu_baud: int | None = None
+    imu_sign: str | None = None
+    # "[HOST:]PORT" for `egosense publish`, which then supplies every sensor not named above.
+    listen: str | None = None
+    trust: tuple[str, ...] = ()
+    sensors: tuple[Sensor, ...] = SENSORS
+    frame_rate: float = 4.0
+
+    def named(self, sensor: Sensor) -> str | None:
+        name = {"video": self.camera, "audio": self.mic, "imu": self.imu}[sensor]
+        return None if name is None else name.strip()
+
+    @property
+    def local(self) -> tuple[Sensor, ...]:
+        """A camera and a microphone are looked for unasked. An IMU has no default."""
+        return tuple(
+            sensor
+            for sensor in self._wanted
+            if self.named(sensor) or (sensor != "imu" and not self.listen)
+        )
+
+    @property
+    def remote(self) -> tuple[Sensor, ...]:
+        return tuple(sensor for sensor in self._wanted if self.listen and not self.named(sensor))
+
+    @property
+    def phone_address(self) -> tuple[str, int] | None:
+        """From "phone", "phone:PORT" or "phone:HOST:PORT"."""
+        kind, _, rest = (self.named("imu") or "").partition(":")
+        if kind.lower() != "phone" or "imu" not in self.sensors:
+            return None
+        return parse_address(rest or str(PHONE_PORT), option="--imu phone:")
+
+    @property
+    def _wanted(self) -> list[Sensor]:
+        return [sensor for sensor in self.sensors if (self.named(sensor) or "").lower() != "none"]
+
+
+def parse_address(text: str, *, option: str) -> tuple[str, int]:
+    """A port alone means every interface."""
+    host, _, port = text.strip().removeprefix("tcp://").rpartition(":")
+    if not (port.isdecimal() and 0 < int(port) < 65536):
+        raise InputError(f"{option} needs PORT or HOST:PORT, such as 5556, not {text!r}.")
+    return host or "0.0.0.0", int(port)

@@ -1,0 +1,112 @@
+"""A microphone, through PortAudio."""
+
+import queue
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from egosense.sensors.chunks import AudioChunk, Chunk, Floats
+from egosense.sensors.clock import DeviceClock
+from egosense.sensors.devices.driver import DeviceError, privacy_hint
+from egosense.sensors.feed import LIVE_CHUNK_SECONDS, Notice
+
+_STOPPED_SECONDS = 2.0
+
+# When it arrived, its samples, and whether some were lost before it.
+Block = tuple[float, Floats, bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    index: int
+    name: str
+    rate: int
+    is_default: bool
+
+
+class Microphone:
+    def __init__(self, choice: str | None) -> None:
+        self._choice = choice
+
+    def stream(self) -> Iterator[Chunk | Notice]:
+        sounddevice = _portaudio()
+        blocks: queue.SimpleQueue[Block] = queue.SimpleQueue()
+
+        def collect(samples: Floats, _count: int, _times: object, flags: Any) -> None:
+            blocks.put((time.monotonic(), samples[:, 0].copy(), flags.input_overflow))
+
+        try:
+            device = _choose(list_inputs(), self._choice)
+            # Hardware often refuses any rate but its own.
+            with sounddevice.InputStream(
+                device=device.index,
+                samplerate=device.rate,
+                channels=1,
+                dtype="float32",
+                blocksize=round(device.rate * LIVE_CHUNK_SECONDS),
+                callback=collect,
+            ):
+                yield Notice("starting", device.name)
+                yield from stamped(blocks, device)
+        except sounddevice.PortAudioError as error:
+            raise DeviceError(
+                f"Cannot open the microphone ({error.args[0]}). Close any other program that uses "
+                f"it, and check that you may record.{privacy_hint('Microphone')}"
+            ) from None
+        finally:
+            # PortAudio lists devices only as it starts, and has no public way to list them again.
+            sounddevice._terminate()
+            sounddevice._initialize()
+
+
+def stamped(blocks: queue.SimpleQueue[Block], device: Input) -> Iterator[Chunk | Notice]:
+    """Samples are counted: PortAudio's own times are zero or wrong on several systems."""
+    clock, count = DeviceClock(), 0
+    while True:
+        try:
+            arrival, samples, overflowed = blocks.get(timeout=_STOPPED_SECONDS)
+        except queue.Empty:
+            raise DeviceError(f"No sound is coming from {device.name}. Replug it.") from None
+        if overflowed:
+            clock.reanchor()
+            yield Notice("streaming", device.name, lost_chunks=1)
+        count += len(samples)
+        end = float(clock.place(np.array([count / device.rate]), arrival)[0])
+        yield AudioChunk(end - len(samples) / device.rate, device.rate, np.nan_to_num(samples))
+
+
+def list_inputs() -> list[Input]:
+    sounddevice = _portaudio()
+    default = sounddevice.default.device[0]
+    return [
+        Input(index, device["name"], round(device["default_samplerate"]), index == default)
+        for index, device in enumerate(sounddevice.query_devices())
+        if device["max_input_channels"]
+    ]
+
+
+def _choose(inputs: list[Input], choice: str | None) -> Input:
+    if not inputs:
+        raise DeviceError(f"No microphone was found. Plug one in.{privacy_hint('Microphone')}")
+    if not choice:
+        return next((device for device in inputs if device.is_default), inputs[0])
+    wanted = choice.casefold()
+    exact = [device for device in inputs if wanted in (device.name.casefold(), str(device.index))]
+    if matches := exact or [device for device in inputs if wanted in device.name.casefold()]:
+        return matches[0]
+    names = ", ".join(repr(device.name) for device in inputs)
+    raise DeviceError(f"No microphone is named {choice!r}. Give --mic one of: {names}.")
+
+
+def _portaudio() -> Any:
+    try:
+        import sounddevice
+    except OSError:
+        raise DeviceError(
+            "Microphones need PortAudio. Install it with `sudo apt install libportaudio2`, "
+            "or give --mic none."
+        ) from None
+    return sounddevice

@@ -1,0 +1,69 @@
+"""An IMU that prints CSV lines on a serial port."""
+
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import serial
+
+from egosense.sensors.chunks import Chunk
+from egosense.sensors.devices.choices import DeviceChoices
+from egosense.sensors.devices.driver import DeviceError, check_device_file
+from egosense.sensors.devices.serial_lines import SerialLines
+from egosense.sensors.feed import LIVE_CHUNK_SECONDS, Notice
+
+DEFAULT_BAUD = 115_200
+_READ_BYTES = 1 << 16
+# Opening its port resets an Arduino, whose bootloader then waits for a while.
+_BOOT_SECONDS = 8.0
+
+
+class _Port(serial.Serial):
+    def _reset_input_buffer(self) -> None:
+        """pyserial discards waiting input as it opens, which may hold the only header."""
+
+
+class SerialImu:
+    def __init__(self, choices: DeviceChoices, *, header: str = "") -> None:
+        self._choices = choices
+        self._name = choices.named("imu") or ""
+        self._baud = choices.imu_baud or DEFAULT_BAUD
+        self._header = header
+
+    def stream(self) -> Iterator[Chunk | Notice]:
+        if sys.platform != "win32":
+            check_device_file(Path(self._name), what="serial port", group="dialout")
+        try:
+            with _Port(self._name, self._baud, timeout=LIVE_CHUNK_SECONDS, exclusive=True) as port:
+                yield from self._chunks(port)
+        except (OSError, ValueError) as error:
+            raise DeviceError(
+                f"Cannot read the serial port {self._name} ({error}). Replug it, and close any "
+                "serial monitor; for a file, use `egosense replay`."
+            ) from None
+
+    def _chunks(self, port: serial.Serial) -> Iterator[Chunk | Notice]:
+        lines = SerialLines(self._choices, header=self._header)
+        lines.skip(port.read(_READ_BYTES))
+        self._header = lines.header
+        yield Notice("starting", self._name, header=self._header)
+        heard_at, reported, received = time.monotonic(), 0, 0
+        while time.monotonic() - heard_at < _BOOT_SECONDS:
+            data = port.read(_READ_BYTES)
+            received += len(data)
+            chunk = lines.feed(data, time.monotonic())
+            if lines.header != self._header or (chunk and lines.damaged_lines > reported):
+                lost, reported = lines.damaged_lines - reported, lines.damaged_lines
+                self._header = lines.header
+                yield Notice(
+                    "streaming" if chunk else "starting", self._name, "", lost, lines.header
+                )
+            if chunk:
+                heard_at, received = time.monotonic(), 0
+                yield chunk
+        problem = "sends no lines of numbers" if received else "sends nothing"
+        raise DeviceError(
+            f"{self._name} {problem} at {self._baud} baud. Check the board's sketch, "
+            "or give its speed with --imu-baud."
+        )
