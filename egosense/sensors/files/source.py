@@ -64,7 +64,7 @@ def _open_media(name: str, path: Path, options: SourceOptions) -> Source:
     media = probe(path)
     length = max(track.end for track in (media.video, media.audio) if track)
     source = Source(name, path, length, media.video, media.audio, files=(path,))
-    if str(options.imu).lower() == "none":
+    if options.imu == Path("none"):
         return source
     if options.imu:
         _check_file(str(options.imu), options.imu)
