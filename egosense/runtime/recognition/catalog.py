@@ -38,7 +38,7 @@ class Catalog:
         self.only = only
         self._vectors = ExampleVectors(model, library)
         self._words: dict[str, Floats] = {}
-        self._revision = -1
+        self._built_from: tuple[int, Sequence[str] | None] | None = None
         self._told_outdated: set[str] = set()
         self._lock = threading.Lock()
         self.refresh()
@@ -46,11 +46,11 @@ class Catalog:
     def refresh(self) -> bool:
         """Take in changes to the library, by any process. New words take a second or two."""
         with self._lock:
-            revision = self.library.revision()
-            if revision == self._revision:
+            current = self.library.revision(), self.only
+            if current == self._built_from:
                 return False
             self._rebuild()
-            self._revision = revision
+            self._built_from = current
             return True
 
     def find(self, name: str) -> Activity | None:

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -45,4 +47,4 @@ def test_covering_spans_reach_both_ends_and_leave_no_hole(start, length):
     spans = covering_spans(start, start + length, seconds=5, hop_seconds=2.5)
     assert spans[0][0] <= start + 0.51
     assert spans[-1][1] == pytest.approx(start + length, abs=1e-3)
-    assert all(later[0] <= earlier[1] for earlier, later in zip(spans, spans[1:], strict=False))
+    assert all(later[0] <= earlier[1] for earlier, later in pairwise(spans))
