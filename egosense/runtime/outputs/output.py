@@ -1,7 +1,7 @@
 """What every destination of results has in common."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from types import TracebackType
 from typing import Protocol
 
@@ -22,6 +22,16 @@ class Outputs:
 
     def add(self, output: Output) -> None:
         self._outputs.append(output)
+
+    @contextmanager
+    def led_by(self, output: Output) -> Iterator[None]:
+        """For a while, this output gets each result before the others do."""
+        self._outputs.insert(0, output)
+        try:
+            yield
+        finally:
+            self._outputs = [other for other in self._outputs if other is not output]
+            output.close()
 
     def write(self, *results: Result) -> None:
         """An output that fails is dropped, and its error raised once the others have it all."""

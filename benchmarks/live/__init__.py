@@ -1,0 +1,1 @@
+"""What live use costs, and how it holds up: `python -m benchmarks.live`."""

@@ -1,0 +1,79 @@
+"""Results from a service that is running in another process, or on another machine."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import parse_qs, urlsplit
+
+import msgspec
+from websockets.exceptions import ConnectionClosedOK, InvalidStatus, WebSocketException
+from websockets.sync.client import connect
+
+from egosense.errors import InputError
+from egosense.runtime.outputs.status import SCHEMA_VERSION
+from egosense.runtime.results import Result
+from egosense.runtime.service.remote import Remote
+
+# Several heartbeats.
+SILENCE_SECONDS = 10.0
+RETRY_SECONDS = 0.5
+
+
+def subscribe(address: str | None = None, *, wait: bool = False) -> Iterator[Result]:
+    """Yield a running service's windows and events, from now until it stops.
+
+    `address` is the dashboard's, with its token; leave it out for a service of this user's on
+    this machine. A broken connection is resumed where it left off. With `wait`, this also waits
+    for a service to start, and follows it through restarts. Without, an absent or dead service
+    raises `InputError`.
+    """
+    position = ""
+    while True:
+        has_heard = False
+        try:
+            with suppress(ConnectionClosedOK):
+                for message in _messages(address, position):
+                    has_heard = True
+                    position = f"?run={message['run']}&since={message['seq']}"
+                    if message["type"] in ("window", "start", "end"):
+                        yield msgspec.convert(message, Result)
+            if not wait:
+                return
+        except InvalidStatus as error:
+            raise InputError(
+                "egosense refused this address. Give the one that `egosense dashboard` prints."
+            ) from error
+        except (OSError, WebSocketException) as error:
+            if not (wait or has_heard):
+                raise InputError(
+                    f"Cannot reach egosense ({error}). Start `egosense run`, or pass wait=True."
+                ) from error
+        time.sleep(RETRY_SECONDS)
+
+
+def _messages(address: str | None, position: str) -> Iterator[dict]:
+    remote = Remote.find() if address is None else _parse(address)
+    if remote is None:
+        raise ConnectionError("it is not running")
+    with connect(
+        f"{remote.url.replace('http', 'ws', 1)}/api/stream{position}",
+        additional_headers={"Authorization": f"Bearer {remote.token}"},
+        proxy=None,
+        max_size=None,
+    ) as socket:
+        while True:
+            message = json.loads(socket.recv(SILENCE_SECONDS))
+            if message["schema"] > SCHEMA_VERSION:
+                raise InputError(
+                    "That service is a newer egosense than this one. Upgrade this one."
+                )
+            yield message
+
+
+def _parse(address: str) -> Remote:
+    parts = urlsplit(address)
+    token = parse_qs(parts.query).get("token")
+    if parts.scheme not in ("http", "https") or not token:
+        raise InputError("Give the whole address that `egosense dashboard` prints, with its token.")
+    return Remote(f"{parts.scheme}://{parts.netloc}", token[0])

@@ -1,0 +1,1 @@
+"""The demo: a simulated wearer, recognised by the real models over the real bus."""

@@ -1,0 +1,102 @@
+"""The demo's plot. It scripts what the wearer does, and nothing of what is recognised."""
+
+import logging
+import tempfile
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from egosense.cli.demo.scenes import CAT, COFFEE, READING, RIDING, WALKING, Scene
+from egosense.cli.demo.wearer import perform
+from egosense.runtime.library.library import Library
+from egosense.runtime.library.records import Take
+from egosense.runtime.outputs.status import ActivitySummary, Status
+from egosense.runtime.recognition.catalog import Catalog
+from egosense.runtime.recognition.model import Model
+from egosense.runtime.recognition.recognizer import RecognizerOptions
+from egosense.runtime.recognition.replay import Toggle
+from egosense.runtime.recognition.teaching import teach
+from egosense.runtime.service.plan import Plan
+from egosense.runtime.service.station import Station
+from egosense.runtime.windows.schedule import covering_spans
+from egosense.runtime.windows.stream import WindowStream, encode_chunks
+from egosense.sensors.bus.paced import PacedFeed
+from egosense.sensors.chunks import Chunk
+from egosense.sensors.names import SENSORS
+
+logger = logging.getLogger(__name__)
+
+SOURCE_NAME = "simulated wearer"
+TAUGHT = (COFFEE, RIDING, WALKING)
+TAKE_SECONDS = 8
+# Each scene with its seconds. Reading is known by words alone, and the cat not at all.
+PLOT = ((COFFEE, 6), (READING, 8), (CAT, 8), (RIDING, 10), (WALKING, 13))
+ROUND_SECONDS = sum(seconds for _, seconds in PLOT)
+CAMERA_OFF, CAMERA_ON = 28, 40
+
+
+def play(station: Station, model: Model, *, rounds: int, speed: float) -> None:
+    with tempfile.TemporaryDirectory(prefix="egosense-demo-") as folder:
+        library = Library(Path(folder) / "library.sqlite")
+        names = [scene.activity for scene in (READING, *TAUGHT)]
+        logger.info(
+            "This is a simulated wearer: photos, with synthesised sound and motion. The models, "
+            "and all that they say, are real. Your own library is not touched."
+        )
+        catalog = Catalog(model, library, names)
+        library.add(READING.activity)
+        logger.info("Named %r in words, with no example.", READING.activity)
+        _teach_once_each(catalog)
+        end = rounds * ROUND_SECONDS
+        toggles = tuple(
+            Toggle(start + at, "video", on)
+            for start in range(0, end, ROUND_SECONDS)
+            for at, on in ((CAMERA_OFF, False), (CAMERA_ON, True))
+        )
+        plan = Plan(
+            kind="demo",
+            name=SOURCE_NAME,
+            options=RecognizerOptions(),
+            speed=speed,
+            end=end,
+            toggles=toggles,
+        )
+        with closing(PacedFeed(_wear(rounds), sensors=SENSORS, duration=end, speed=speed)) as feed:
+            station.serve(catalog, feed, plan, _Narrator(rounds))
+
+
+def _teach_once_each(catalog: Catalog) -> None:
+    spans = covering_spans(0, TAKE_SECONDS, seconds=5, hop_seconds=2.5)
+    for seed, scene in enumerate(TAUGHT):
+        chunks = perform(scene, start=0, seconds=TAKE_SECONDS, seed=seed)
+        windows = encode_chunks(WindowStream(catalog.model.encoders), chunks, spans)
+        logger.info("%s", teach(catalog, scene.activity, Take(list(windows))))
+
+
+def _takes(rounds: int) -> Iterator[tuple[int, Scene, int]]:
+    """Each scene between its start and its length."""
+    start = 0
+    for scene, seconds in PLOT * rounds:
+        yield start, scene, seconds
+        start += seconds
+
+
+def _wear(rounds: int) -> Iterator[Chunk]:
+    # The seeds go on from the taught takes', so that every take here is a new one.
+    for seed, (start, scene, seconds) in enumerate(_takes(rounds), start=len(TAUGHT)):
+        yield from perform(scene, start=start, seconds=seconds, seed=seed)
+
+
+class _Narrator:
+    """Says what the wearer is really doing, to hold against what is recognised."""
+
+    def __init__(self, rounds: int) -> None:
+        self._coming = deque(_takes(rounds))
+
+    def show(self, status: Status, activities: Sequence[ActivitySummary]) -> None:
+        while self._coming and self._coming[0][0] <= status.now:
+            _, scene, _ = self._coming.popleft()
+            is_known = any(activity.name == scene.activity for activity in activities)
+            aside = "" if is_known else ", which egosense has not been told of"
+            logger.info("The simulated wearer is now %s%s.", scene.activity, aside)

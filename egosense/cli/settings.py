@@ -1,0 +1,98 @@
+"""The settings file: defaults for any command's options, which the command line overrides.
+
+A key is an option's name without its dashes. At the top it holds for every command that has
+that option; under `[run]` or `[activities.list]`, for that command alone.
+"""
+
+import difflib
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from egosense.errors import InputError
+from egosense.folders import home_folder
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+# These mean different things to different commands.
+NEED_A_TABLE = {"imu", "out", "duration", "sensors"}
+
+
+def settings_file() -> Path:
+    return home_folder() / "settings.toml"
+
+
+def read_defaults(root: Any) -> dict[str, Any]:
+    """The file as the `default_map` of this group of commands."""
+    path = settings_file()
+    if not path.exists():
+        return {}
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return _defaults(root, table, inherited={}, name="")
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot use the settings in {path}: {error}") from error
+
+
+def _defaults(
+    command: Any, table: Mapping[str, Any], *, inherited: dict[str, Any], name: str
+) -> dict[str, Any]:
+    children = getattr(command, "commands", {})
+    known = {key for key, _ in _all_options(command)}
+    values, tables = dict(inherited), {}
+    for written, value in table.items():
+        key = written.lower().replace("_", "-").lstrip("-")
+        is_table = isinstance(value, dict)
+        if key not in (children if is_table else known):
+            raise ValueError(_unknown(written, name, list(children if is_table else known)))
+        if is_table:
+            tables[key] = value
+        elif children and key in NEED_A_TABLE:
+            raise ValueError(f"{key} differs between commands. Put it under one, such as [run].")
+        else:
+            values[key] = value
+    own = {
+        option.name: _as_typed(key, values[key], option)
+        for key, option in _options(command)
+        if key in values
+    }
+    return own | {
+        key: _defaults(child, tables.get(key, {}), inherited=values, name=f"{name}.{key}")
+        for key, child in children.items()
+    }
+
+
+def _options(command: Any) -> Iterator[tuple[str, Any]]:
+    for option in command.params:
+        yield from ((flag[2:], option) for flag in option.opts if flag.startswith("--"))
+
+
+def _all_options(command: Any) -> Iterator[tuple[str, Any]]:
+    yield from _options(command)
+    for child in getattr(command, "commands", {}).values():
+        yield from _all_options(child)
+
+
+def _as_typed(key: str, value: object, option: Any) -> object:
+    """The value as it would be typed, so that it passes the option's own checks."""
+    if option.is_flag:
+        if not isinstance(value, bool):
+            raise ValueError(f"{key} is true or false, without quotes, not {value!r}.")
+        return value
+    items = value if isinstance(value, list) else [value]
+    if any(isinstance(item, bool | list | dict) for item in items):
+        raise ValueError(f"{key} takes text or a number, not {value!r}.")
+    # A shell would have expanded it.
+    texts = [str(Path(item).expanduser()) if str(item)[:2] == "~/" else str(item) for item in items]
+    return texts if option.multiple else ",".join(texts)
+
+
+def _unknown(key: str, table: str, known: list[str]) -> str:
+    place = f" under [{table.lstrip('.')}]" if table else ""
+    close = difflib.get_close_matches(key.lower(), known, n=1)
+    hint = f"Did you mean {close[0]}?" if close else "`egosense COMMAND --help` lists the options."
+    return f"there is no {key!r}{place}. {hint}"

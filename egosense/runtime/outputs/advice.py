@@ -1,0 +1,32 @@
+"""Which activities the sensors in use cannot judge, and what would fix that."""
+
+from collections.abc import Collection, Mapping
+
+from egosense.sensors.names import SENSORS, Sensor
+
+NAMED = 3
+DEVICES = {"video": "camera", "audio": "microphone", "imu": "IMU"}
+
+
+def advice(
+    judges: Mapping[str, Collection[Sensor]],
+    *,
+    in_use: Collection[Sensor],
+    available: Collection[Sensor],
+) -> str:
+    """`judges` has, for each activity, the sensors that can judge it."""
+    if not judges:
+        return "No activity is enabled. Add one with `egosense activities add NAME`."
+    unjudged = [name for name, able in judges.items() if not set(able) & set(in_use)]
+    if not unjudged or not in_use:
+        return ""
+    names = ", ".join(unjudged[:NAMED])
+    if len(unjudged) > NAMED:
+        names += f" and {len(unjudged) - NAMED} more"
+    fixes = [f"show {'it' if len(unjudged) == 1 else 'each'} once with `egosense teach NAME`"]
+    best = max(SENSORS, key=lambda sensor: sum(sensor in judges[name] for name in unjudged))
+    if any(best in judges[name] for name in unjudged):
+        verb = "bring back the" if best in available else "add an" if best == "imu" else "add a"
+        fixes.insert(0, f"{verb} {DEVICES[best]}")
+    using = " and ".join(DEVICES[sensor] for sensor in in_use)
+    return f"The {using} cannot judge {names}. To fix that, {', or '.join(fixes)}."

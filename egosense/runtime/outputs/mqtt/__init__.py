@@ -1,0 +1,1 @@
+"""Events and state on an MQTT broker, in a form that Home Assistant discovers."""

@@ -1,0 +1,97 @@
+"""What a running service says of itself, beside its results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from egosense.sensors.names import Sensor
+
+# Of every message on the WebSocket and MQTT. It rises when a field changes or goes.
+SCHEMA_VERSION = 1
+
+# "standby" is a camera that the on-demand policy has closed.
+SensorState = Literal["off", "standby", "warming up", "live", "stale", "unusable"]
+ServiceKind = Literal["run", "replay", "demo"]
+
+
+@dataclass(frozen=True, slots=True)
+class SensorStatus:
+    # The user's switch.
+    on: bool
+    state: SensorState
+    reason: str = ""
+    device: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    # What really runs each of the bundle's graphs.
+    backends: dict[str, str] = field(default_factory=dict)
+    # Seconds, over the last minute's windows.
+    latency: float | None = None
+    latency_p95: float | None = None
+    windows: int = 0
+    skipped_windows: int = 0
+    dropped_frames: int = 0
+    lost_chunks: int = 0
+    invalid_chunks: int = 0
+    clock_jumps: int = 0
+    overloaded: bool = False
+    # The share of the time that the camera was open.
+    camera_share: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Countdown:
+    """A span that is about to be taught, in the service's seconds."""
+
+    activity: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    kind: ServiceKind
+    source: str
+    # Seconds since the service began.
+    now: float
+    sensors: dict[Sensor, SensorStatus]
+    health: Health = field(default_factory=Health)
+    take: Countdown | None = None
+    # Which activities the sensors in use cannot judge, and the fix.
+    advice: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ExampleSummary:
+    id: str
+    # A "not this" example.
+    is_counter: bool
+    created: str
+    seconds: float
+    sensors: tuple[Sensor, ...]
+    # The file that it came from, unless it was taught live.
+    file: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class ActivitySummary:
+    id: str
+    name: str
+    # One of the bundle's, which can be disabled but not removed.
+    built_in: bool = False
+    enabled: bool = True
+    threshold: float = 0.5
+    min_seconds: float = 0.0
+    cooldown_seconds: float = 0.0
+    descriptions: tuple[str, ...] = ()
+    examples: tuple[ExampleSummary, ...] = ()
+    # Those that can recognise it, each on its own.
+    sensors: tuple[Sensor, ...] = ()
+
+
+class Display(Protocol):
+    """Shows the service's state. It must not wait for anyone."""
+
+    def show(self, status: Status, activities: Sequence[ActivitySummary]) -> None: ...

@@ -1,0 +1,1 @@
+"""The live loop over a feed and a recognizer, and the ways to steer it."""

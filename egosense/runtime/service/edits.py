@@ -1,0 +1,103 @@
+"""Changes to the activities of a running service, in force when they return."""
+
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from egosense.errors import InputError
+from egosense.runtime.library.records import Rules, clean_descriptions, clean_text, name_key
+from egosense.runtime.outputs.status import ActivitySummary
+from egosense.runtime.recognition.activity import Activity
+from egosense.runtime.recognition.prompts import prompts_for
+from egosense.runtime.service.roster import Roster
+from egosense.runtime.words.embed import embed_words
+
+
+class NotFound(InputError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class NewActivity:
+    name: str
+    descriptions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ActivityChange:
+    """What is left out stays as it is."""
+
+    name: str | None = None
+    descriptions: tuple[str, ...] | None = None
+    enabled: bool | None = None
+    threshold: float | None = None
+    min_seconds: float | None = None
+    cooldown_seconds: float | None = None
+
+
+def add_activity(roster: Roster, new: NewActivity) -> ActivitySummary:
+    name, descriptions = clean_text(new.name), clean_descriptions(new.descriptions)
+    # First, so that a failure here leaves the library as it was.
+    embed_words(roster.catalog.model.bundle, prompts_for(name, descriptions))
+    roster.catalog.library.add(name, descriptions)
+    put_in_force(roster, added=name)
+    return _summary(roster, name)
+
+
+def change_activity(roster: Roster, activity_id: str, change: ActivityChange) -> ActivitySummary:
+    activity, library = find_activity(roster, activity_id), roster.catalog.library
+    asked = {field: getattr(change, field) for field in Rules.__struct_fields__}
+    given = {field: value for field, value in asked.items() if value is not None}
+    rules = Rules(**structs.asdict(activity.rules) | given)
+    descriptions = None if change.descriptions is None else clean_descriptions(change.descriptions)
+    name = activity.name if change.name is None else clean_text(change.name)
+    if name != activity.name:
+        _require_own(activity, "renamed")
+        library.rename(activity.name, name)
+    if given or descriptions is not None:
+        library.configure(name, rules=rules if given else None, descriptions=descriptions)
+    put_in_force(roster, added=name, removed=activity.name)
+    return _summary(roster, name)
+
+
+def remove_activity(roster: Roster, activity_id: str) -> None:
+    activity = find_activity(roster, activity_id)
+    _require_own(activity, "removed")
+    roster.catalog.library.remove(activity.name)
+    put_in_force(roster, removed=activity.name)
+
+
+def remove_example(roster: Roster, example_id: str) -> None:
+    library = roster.catalog.library
+    if example_id not in {example.id for example in library.examples()}:
+        raise NotFound(f"No example has the id {example_id!r}. GET /api/activities lists them.")
+    library.remove_example(example_id)
+    roster.refresh()
+
+
+def put_in_force(roster: Roster, *, added: str | None = None, removed: str | None = None) -> None:
+    """Under `--activities`, what the user adds while it runs joins those that were named."""
+    if (only := roster.catalog.only) is not None:
+        gone = {name_key(name) for name in (added, removed) if name}
+        names = [name for name in only if name_key(name) not in gone] + ([added] if added else [])
+        roster.catalog.only = names or only
+    roster.refresh()
+
+
+def find_activity(roster: Roster, activity_id: str) -> Activity:
+    roster.refresh()
+    for activity in roster.catalog.activities:
+        if activity.id == activity_id:
+            return activity
+    raise NotFound(f"No activity has the id {activity_id!r}. GET /api/activities lists them.")
+
+
+def _require_own(activity: Activity, verb: str) -> None:
+    if activity.origin != "library":
+        raise InputError(
+            f"{activity.name!r} is not in your library, so it cannot be {verb}. Disable it instead."
+        )
+
+
+def _summary(roster: Roster, name: str) -> ActivitySummary:
+    return next(each for each in roster.activities if name_key(each.name) == name_key(name))

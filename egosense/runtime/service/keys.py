@@ -1,0 +1,49 @@
+"""Single key presses from the terminal, without waiting for them."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+ReadKeys = Callable[[], str]
+
+if sys.platform == "win32":
+    import msvcrt
+
+    @contextmanager
+    def key_presses() -> Iterator[ReadKeys | None]:
+        """A function that returns the keys pressed since its last call; None with no keyboard."""
+        yield (lambda: msvcrt.getwch() if msvcrt.kbhit() else "") if sys.stdin.isatty() else None
+
+else:
+    import select
+    import termios
+    import tty
+
+    @contextmanager
+    def key_presses() -> Iterator[ReadKeys | None]:
+        """A function that returns the keys pressed since its last call; None with no keyboard."""
+        if not _owns_terminal():
+            yield None
+            return
+        modes = termios.tcgetattr(sys.stdin)
+        tty.setcbreak(sys.stdin)
+        try:
+            yield _read
+        finally:
+            with suppress(termios.error):  # The terminal may have been closed.
+                termios.tcsetattr(sys.stdin, termios.TCSANOW, modes)
+
+    def _read() -> str:
+        if not select.select([sys.stdin], [], [], 0)[0] or not _owns_terminal():
+            return ""
+        keys = os.read(sys.stdin.fileno(), 64).decode(errors="ignore")
+        # The up arrow sends ESC [ A, which must not count as "a".
+        return keys.partition("\x1b")[0]
+
+    def _owns_terminal() -> bool:
+        """A background job that touches the terminal would be stopped."""
+        try:
+            return os.tcgetpgrp(0) == os.getpgrp()
+        except OSError:
+            return False

@@ -1,0 +1,31 @@
+"""A request to teach a running service, and its answer."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from egosense.sensors.names import SENSORS, Sensor
+
+
+@dataclass(frozen=True, slots=True)
+class LiveLesson:
+    """What is to come after `countdown`, for `seconds`; or the `last` seconds; or a past span."""
+
+    activity: str | None = None
+    kind: Literal["example", "counter", "background"] = "example"
+    countdown: float = 3.0
+    # 10 if left out, or 60 for background.
+    seconds: float | None = None
+    last: float | None = None
+    start: float | None = None
+    end: float | None = None
+    words: bool = True
+    sensors: tuple[Sensor, ...] = SENSORS
+
+
+@dataclass(frozen=True, slots=True)
+class Taught:
+    message: str
+    example_id: str
+    # Whether the activity's earlier examples recognise this one, if it has any.
+    agrees: bool | None
+    confusable_with: str | None

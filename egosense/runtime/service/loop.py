@@ -1,0 +1,209 @@
+"""The live loop: receive, obey, recognise, report. One thread runs it; others use `ask`."""
+
+import logging
+import queue
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from msgspec import structs
+
+from egosense.errors import InputError
+from egosense.runtime.outputs.advice import advice
+from egosense.runtime.outputs.output import Outputs
+from egosense.runtime.outputs.status import Countdown, Display, SensorStatus, Status
+from egosense.runtime.recognition.catalog import Catalog
+from egosense.runtime.recognition.recognizer import Recognizer
+from egosense.runtime.results import Result, WindowResult
+from egosense.runtime.service.pacer import Pacer
+from egosense.runtime.service.plan import Plan
+from egosense.runtime.service.roster import Roster
+from egosense.runtime.service.switches import save_switch
+from egosense.runtime.service.vitals import Vitals, sensor_status
+from egosense.runtime.service.wall_clock import WallClock
+from egosense.sensors.chunks import Chunk
+from egosense.sensors.feed import Feed
+from egosense.sensors.names import Sensor
+
+logger = logging.getLogger(__name__)
+
+Answer = TypeVar("Answer")
+
+# The longest that a command or a signal waits.
+TICK_SECONDS = 0.1
+# While a window waits for a late sensor.
+LATE_TICK_SECONDS = 0.01
+
+
+class Service:
+    def __init__(
+        self,
+        catalog: Catalog,
+        feed: Feed,
+        plan: Plan,
+        *,
+        outputs: Outputs,
+        displays: Sequence[Display] = (),
+        taps: Sequence[deque[Chunk]] = (),
+    ) -> None:
+        """`displays` get the status; each of `taps` gets every chunk, for previews."""
+        self.plan = plan
+        self._feed = feed
+        self.roster = Roster(catalog)
+        self.recognizer = Recognizer(catalog, source=plan.name, options=plan.options)
+        self.vitals = Vitals(self.recognizer, catalog.model)
+        self.countdown: Countdown | None = None
+        self.last_window: WindowResult | None = None
+        self._pacer = Pacer(self.recognizer, plan)
+        self._clock = WallClock(self.now, speed=plan.speed)
+        self._outputs, self._displays, self._taps = outputs, displays, taps
+        self._open = {name for name, device in feed.statuses().items() if device.state != "off"}
+        self._errands: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = (
+            queue.SimpleQueue()
+        )
+        self._shown: object = None
+        self._steer_devices()
+
+    @property
+    def is_finished(self) -> bool:
+        return self._pacer.is_finished
+
+    def now(self) -> float:
+        return float(self._feed.now())
+
+    def tick(self) -> None:
+        """One turn of the loop, which waits briefly when there is nothing to do."""
+        self._receive()
+        self._notice_jumps()
+        self._run_errands()
+        if (complete_until := self._complete_until()) >= self._pacer.deadline:
+            self.roster.catch_up()
+            self._publish(self._pacer.step(complete_until))
+        else:
+            self._pacer.work_ahead()
+        self._steer_devices()
+        self._show_changes()
+
+    def finish(self) -> None:
+        """End every open event, whatever has stopped the loop."""
+        if not self.is_finished:
+            self._publish(self._pacer.finish(min(self.now(), self.plan.end), "shutdown"))
+            self._show_changes(even_if_none=True)
+
+    def ask(self, errand: Callable[[], Answer]) -> Future[Answer]:
+        """From any thread: have the loop do this between windows."""
+        answer: Future[Answer] = Future()
+        self._errands.put((errand, answer))
+        return answer
+
+    def wait_for(self, errand: Callable[[], Answer]) -> Answer:
+        answer = self.ask(errand)
+        while not wait([answer], TICK_SECONDS).done:
+            if self.is_finished:
+                raise InputError("egosense has stopped.")
+        return answer.result()
+
+    def switch(self, sensor: Sensor, on: bool) -> SensorStatus:
+        """The user's switch. Other threads pass it to `ask`."""
+        if sensor not in self.plan.options.sensors:
+            raise InputError(f"This {self.plan.kind} has no {sensor} sensor to switch.")
+        self._pacer.switch(sensor, on=on, at=self.now())
+        self._steer_devices()
+        self._show_changes()
+        if self.plan.kind == "run":
+            save_switch(sensor, on=on)
+        return self.sensors()[sensor]
+
+    def sensors(self) -> dict[Sensor, SensorStatus]:
+        devices = self._feed.statuses()
+        states = self.recognizer.sensor_states(min(self._complete_until(), self._pacer.deadline))
+        return {
+            sensor: sensor_status(devices[sensor], state, on=sensor in self._pacer.switched_on)
+            for sensor, state in states.items()
+        }
+
+    def _complete_until(self) -> float:
+        ended_at = self._feed.ended_at()
+        return float(self._feed.complete_until() if ended_at is None else ended_at)
+
+    def _receive(self) -> None:
+        deadline = self._pacer.deadline
+        left = (deadline - self.now()) / self.plan.speed
+        timeout = min(max(left, LATE_TICK_SECONDS), TICK_SECONDS)
+        is_due = self._complete_until() >= deadline
+        chunks = self._feed.receive(timeout_seconds=0 if is_due else timeout)
+        self._pacer.hold(chunks)
+        for tap in tuple(self._taps):
+            tap.extend(chunks)
+
+    def _notice_jumps(self) -> None:
+        jump = self._clock.jump()
+        if jump == "suspend" and self.plan.kind == "run":
+            self._publish(self._pacer.start_over(self.now()))
+        if jump:
+            logger.info("Carrying on after a %s.", jump)
+            self._clock.follow()
+
+    def _run_errands(self) -> None:
+        while not self._errands.empty():
+            errand, answer = self._errands.get()
+            try:
+                answer.set_result(errand())
+            except InputError as error:
+                answer.set_exception(error)
+
+    def _publish(self, results: Iterable[Result]) -> None:
+        self._outputs.write(*map(self._stamped, list(results)))
+
+    def _stamped(self, result: Result) -> Result:
+        if not isinstance(result, WindowResult):
+            return structs.replace(result, utc=self._clock.utc(result.time))
+        recording = self.plan.recording
+        label = recording.label_at(result.start, result.end) if recording else None
+        latency = round(max(0, self.now() - result.end) / self.plan.speed, 4)
+        self.vitals.count_window(latency)
+        self.last_window = result
+        return structs.replace(result, latency=latency, label=label)
+
+    def _steer_devices(self) -> None:
+        now = self.now()
+        self.vitals.pass_time(now, camera_was_open="video" in self._open)
+        wanted = self._pacer.wanted(now)
+        for sensor in wanted ^ self._open:
+            self._feed.switch(sensor, on=sensor in wanted)
+        self._open = wanted
+
+    def _show_changes(self, *, even_if_none: bool = False) -> None:
+        sensors, activities = self.sensors(), self.roster.activities
+        shown = (sensors, activities, self.countdown, self.last_window)
+        if shown == self._shown and not even_if_none:
+            return
+        self._shown = shown
+        status = self._status(sensors)
+        for display in self._displays:
+            display.show(status, activities)
+
+    def _status(self, sensors: dict[Sensor, SensorStatus]) -> Status:
+        health = self.vitals.health(
+            lost_chunks=sum(device.lost_chunks for device in self._feed.statuses().values()),
+            invalid_chunks=self._feed.malformed_messages,
+            clock_jumps=self._clock.jumps,
+        )
+        now = round(self.now(), 3)
+        status = Status(self.plan.kind, self.plan.name, now, sensors, health, self.countdown)
+        if self.last_window is None:
+            return status
+        coming = ("live", "warming up", "standby")
+        in_use = [name for name, sensor in sensors.items() if sensor.state in coming]
+        judges = {
+            # What the camera has taught the others in this run is judged too.
+            activity.name: in_use if self._is_learnt(activity.name) else activity.sensors
+            for activity in self.roster.activities
+            if activity.enabled
+        }
+        return replace(status, advice=advice(judges, in_use=in_use, available=sensors))
+
+    def _is_learnt(self, name: str) -> bool:
+        return self.last_window is not None and name in self.last_window.scores

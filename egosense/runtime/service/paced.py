@@ -1,0 +1,45 @@
+"""A recording played at a pace, through the same bus and loop as live sensors."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from egosense.runtime.recognition.catalog import Catalog
+from egosense.runtime.recognition.recognizer import RecognizerOptions
+from egosense.runtime.recognition.replay import Toggle
+from egosense.runtime.service.plan import Plan
+from egosense.runtime.service.station import Station
+from egosense.runtime.windows.stream import read_chunks
+from egosense.sensors.bus.paced import PacedFeed
+from egosense.sensors.files.source import Source
+
+
+def replay_paced(
+    station: Station,
+    catalog: Catalog,
+    source: Source,
+    *,
+    speed: float,
+    options: RecognizerOptions,
+    toggles: Sequence[Toggle] = (),
+    start: float | None = None,
+    end: float | None = None,
+) -> None:
+    first, stop = source.span(start, end)
+    sensors = tuple(sensor for sensor in options.sensors if sensor in source.sensors)
+    saved = (Toggle(switch.at, switch.sensor, switch.on) for switch in source.switches)
+    plan = Plan(
+        kind="replay",
+        name=source.name,
+        options=replace(options, sensors=sensors, origin=first),
+        speed=speed,
+        end=stop,
+        toggles=(*saved, *toggles),
+        recording=source,
+    )
+    chunks = read_chunks(catalog.model.encoders, source, sensors=sensors, start=first, end=end)
+    catalog.model.encoders.load(sensors)
+    with closing(
+        PacedFeed(chunks, sensors=sensors, start=first, duration=stop, speed=speed)
+    ) as feed:
+        station.serve(catalog, feed, plan)

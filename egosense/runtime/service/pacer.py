@@ -1,0 +1,92 @@
+"""When a window is made from chunks that arrive in real time. Time is an argument here too."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from egosense.runtime.recognition.recognizer import Recognizer
+from egosense.runtime.results import EndReason, Result
+from egosense.runtime.service.plan import Plan
+from egosense.sensors.chunks import Chunk
+from egosense.sensors.names import Sensor
+
+# A sensor that a toggle will switch on is opened this early, so that its first chunk is there.
+OPEN_AHEAD_SECONDS = 0.5
+
+
+class Pacer:
+    """Steps from one deadline to the next: a window's end, a toggle or the plan's end."""
+
+    def __init__(self, recognizer: Recognizer, plan: Plan) -> None:
+        self.recognizer = recognizer
+        self.switched_on = set(plan.options.sensors)
+        self.is_finished = False
+        self._plan = plan
+        self._held: list[Chunk] = []
+        self._toggles = deque(sorted(plan.toggles, key=lambda toggle: toggle.at))
+        for sensor in plan.off:
+            self.switch(sensor, on=False, at=plan.options.origin)
+
+    @property
+    def deadline(self) -> float:
+        toggle_at = self._toggles[0].at if self._toggles else math.inf
+        return min(self.recognizer.next_end, toggle_at, self._plan.end)
+
+    def switch(self, sensor: Sensor, *, on: bool, at: float) -> None:
+        if sensor in self._plan.options.sensors and on != (sensor in self.switched_on):
+            self.switched_on ^= {sensor}
+            self.recognizer.switch(sensor, on=on, at=at)
+
+    def wanted(self, now: float) -> set[Sensor]:
+        """The sensors whose devices should be open."""
+        soon = now + OPEN_AHEAD_SECONDS * self._plan.speed
+        coming = {toggle.sensor for toggle in self._toggles if toggle.on and toggle.at <= soon}
+        resting = set() if self.recognizer.wants_camera else {"video"}
+        return (self.switched_on - resting | coming) & set(self._plan.options.sensors)
+
+    def hold(self, chunks: Iterable[Chunk]) -> None:
+        """A chunk waits for the deadline before it, so that no window spends time on it."""
+        self._held += chunks
+
+    def work_ahead(self) -> None:
+        """Encode frames as they come, so that a window's end has little left to do."""
+        self._push_before(self.deadline)
+        # This also forgets what the next whole window will not need, but a last, short hop does.
+        if self.recognizer.next_end <= self._plan.end:
+            self.recognizer.advance(math.nextafter(self.deadline, 0), live=True)
+
+    def step(self, complete_until: float) -> Iterator[Result]:
+        """Meet the deadline or, when too far behind, the newest one that has passed."""
+        is_behind = complete_until - self.recognizer.next_end >= self._plan.patience
+        until = min(complete_until, self._plan.end) if is_behind else self.deadline
+        while self._toggles and self._toggles[0].at < until:
+            self._toggle()
+        # A photo begins where it ends.
+        self._push_before(until if until < self._plan.end else math.inf)
+        yield from self.recognizer.advance(until, live=is_behind)
+        while self._toggles and self._toggles[0].at == until and until < self._plan.end:
+            self._toggle()
+        if until >= self._plan.end:
+            yield from self.finish(
+                until, "shutdown" if self._plan.kind == "run" else "source ended"
+            )
+
+    def finish(self, at: float, reason: EndReason) -> list[Result]:
+        self.is_finished = True
+        return self.recognizer.close(at, reason)
+
+    def start_over(self, at: float) -> list[Result]:
+        """End events and forget the samples so far, which no longer lead up to the present."""
+        self._held = []
+        self.recognizer.stream.forget_before(math.inf)
+        return self.recognizer.close(at, "sensor lost")
+
+    def _push_before(self, time: float) -> None:
+        for chunk in self._held:
+            if chunk.start < time:
+                self.recognizer.push(chunk)
+        self._held = [chunk for chunk in self._held if chunk.start >= time]
+
+    def _toggle(self) -> None:
+        toggle = self._toggles.popleft()
+        self.switch(toggle.sensor, on=toggle.on, at=toggle.at)

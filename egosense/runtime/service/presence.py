@@ -1,0 +1,72 @@
+"""How a service makes itself known to this user's other commands.
+
+A lock says that it is alive, since the system releases that however the process ends.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from egosense.errors import InputError
+from egosense.folders import home_folder
+from egosense.runtime.outputs.status import ServiceKind
+
+# Longer than a client holds the lock to look at it.
+CLAIM_SECONDS = 0.3
+
+
+class Presence:
+    def __init__(self, address_file: Path | None) -> None:
+        self._address_file = address_file
+
+    def announce(self, url: str) -> None:
+        if self._address_file:
+            draft = self._address_file.with_suffix(".draft")
+            draft.write_text(url, encoding="utf-8")
+            draft.replace(self._address_file)
+
+
+@contextmanager
+def claim(kind: ServiceKind) -> Iterator[Presence]:
+    """There is one `run` at a time. A second replay or demo goes ahead unannounced."""
+    lock, address_file = _lock(kind), _address_file(kind)
+    with suppress(Timeout):
+        lock.acquire(timeout=CLAIM_SECONDS)
+    if not lock.is_locked:
+        if kind == "run":
+            raise InputError(
+                "egosense is already running. `egosense dashboard` prints its address; "
+                "stop it with Ctrl-C before you start another."
+            )
+        yield Presence(None)
+        return
+    try:
+        address_file.unlink(missing_ok=True)
+        yield Presence(address_file)
+    finally:
+        address_file.unlink(missing_ok=True)
+        lock.release()
+
+
+def find_service(kinds: Sequence[ServiceKind]) -> str | None:
+    """The address of the first of these that is running."""
+    for kind in kinds:
+        with suppress(FileNotFoundError):
+            url = _address_file(kind).read_text(encoding="utf-8")
+            try:
+                with _lock(kind).acquire(blocking=False):
+                    # Left by a killed service. Its port may now be a stranger's.
+                    _address_file(kind).unlink()
+            except Timeout:
+                return url
+    return None
+
+
+def _lock(kind: ServiceKind) -> FileLock:
+    return FileLock(home_folder() / f"{kind}.lock")
+
+
+def _address_file(kind: ServiceKind) -> Path:
+    return home_folder() / f"{kind}.address"

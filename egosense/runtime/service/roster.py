@@ -1,0 +1,81 @@
+"""The activities in force, kept current without ever holding up the loop."""
+
+import logging
+import threading
+from collections import defaultdict
+from pathlib import PurePath
+
+from egosense.errors import InputError
+from egosense.runtime.library.records import Example
+from egosense.runtime.outputs.status import ActivitySummary, ExampleSummary
+from egosense.runtime.recognition.catalog import Catalog
+
+logger = logging.getLogger(__name__)
+
+# Enough to take in an ordinary change before the window that follows it. New words take longer.
+CATCH_UP_SECONDS = 0.05
+
+
+class Roster:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.activities = _summarise(catalog)
+        self._summarised = catalog.scorer
+        self._lock = threading.Lock()
+        self._worker: threading.Thread | None = None
+        self._complaint = ""
+
+    def refresh(self) -> None:
+        with self._lock:
+            self.catalog.refresh()
+            if (scorer := self.catalog.scorer) is not self._summarised:
+                self.activities, self._summarised = _summarise(self.catalog), scorer
+
+    def catch_up(self) -> None:
+        """Take in what other processes have changed, in the background if that is slow."""
+        if not (self._worker and self._worker.is_alive()):
+            self._worker = threading.Thread(target=self._refresh_or_complain, daemon=True)
+            self._worker.start()
+            self._worker.join(CATCH_UP_SECONDS)
+
+    def _refresh_or_complain(self) -> None:
+        try:
+            self.refresh()
+            self._complaint = ""
+        except (InputError, OSError) as error:
+            if str(error) != self._complaint:
+                logger.warning("Going on with the activities as they were. %s", error)
+            self._complaint = str(error)
+
+
+def _summarise(catalog: Catalog) -> tuple[ActivitySummary, ...]:
+    judges = catalog.judging_sensors()
+    examples = defaultdict(list)
+    for example in catalog.library.examples():
+        examples[example.activity_id].append(_summarise_example(example))
+    return tuple(
+        ActivitySummary(
+            id=activity.id,
+            name=activity.name,
+            built_in=activity.origin in ("built-in", "trained"),
+            enabled=activity.rules.enabled,
+            threshold=activity.rules.threshold,
+            min_seconds=activity.rules.min_seconds,
+            cooldown_seconds=activity.rules.cooldown_seconds,
+            descriptions=activity.descriptions,
+            examples=tuple(examples[activity.id]),
+            sensors=judges.get(activity.name, ()),
+        )
+        for activity in catalog.activities
+    )
+
+
+def _summarise_example(example: Example) -> ExampleSummary:
+    return ExampleSummary(
+        id=example.id,
+        is_counter=example.kind == "counter",
+        created=example.created,
+        seconds=example.seconds,
+        sensors=example.sensors,
+        file=PurePath(example.origin.path).name if example.origin else None,
+    )

@@ -1,0 +1,199 @@
+"""What surrounds the loop in `run`, `demo` and a paced `replay`: outputs, web, keys, signals."""
+
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from egosense.errors import InputError
+from egosense.runtime.outputs.files import EventFile
+from egosense.runtime.outputs.lines import JsonLines, PlainLines
+from egosense.runtime.outputs.output import Output, Outputs
+from egosense.runtime.outputs.status import Display, ServiceKind
+from egosense.runtime.outputs.status_log import StatusLog
+from egosense.runtime.recognition.catalog import Catalog
+from egosense.runtime.service.keys import key_presses
+from egosense.runtime.service.loop import Service
+from egosense.runtime.service.plan import Plan
+from egosense.runtime.service.presence import claim
+from egosense.runtime.service.teacher import Teacher
+from egosense.runtime.service.web.access import Access, is_loopback
+from egosense.runtime.service.web.listener import addresses, listen
+from egosense.runtime.service.web.server import WebServer
+from egosense.runtime.service.web.token import current_token
+from egosense.sensors.feed import Feed
+from egosense.sensors.names import Sensor
+
+logger = logging.getLogger(__name__)
+
+KEYS: dict[str, Sensor] = {"v": "video", "a": "audio", "i": "imu"}
+KEYS_HELP = "v video · a audio · i imu · q quit"
+# How far back the dashboard and `teach --last` can reach.
+HISTORY_SECONDS = 300.0
+# How long a request waits for a service that is still loading its models.
+STARTING_SECONDS = 20.0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StationOptions:
+    json: bool = False
+    out: Path | None = None
+    # The files being read, which `out` must not harm, and whether there are several sources.
+    inputs: Sequence[str] = ()
+    many: bool = False
+    host: str = "127.0.0.1"
+    port: int | None = None
+    allowed_origins: Sequence[str] | None = None
+    mqtt: str | None = None
+    mqtt_ca: Path | None = None
+    mqtt_commands: bool = False
+
+
+@contextmanager
+def open_station(kind: ServiceKind, options: StationOptions) -> Iterator["Station"]:
+    """Every option is checked here, before any model is loaded or device opened."""
+    with ExitStack() as stack:
+        yield Station(kind, options, stack)
+
+
+class Station:
+    def __init__(self, kind: ServiceKind, options: StationOptions, stack: ExitStack) -> None:
+        # Set by Ctrl-C, a signal or the q key.
+        self.is_stopped = False
+        self._options = options
+        self._current: tuple[Service, Teacher] | None = None
+        self._is_serving = threading.Event()
+        self._presence = stack.enter_context(claim(kind))
+        self._outputs = stack.enter_context(Outputs([]))
+        if options.out:
+            file = EventFile(
+                options.out, inputs=options.inputs, many=options.many, append=kind == "run"
+            )
+            self._outputs.add(file)
+        access = Access(host=options.host, allowed_origins=options.allowed_origins or ())
+        self._displays: list[Display] = self._open_mqtt()
+        listener = listen(options.host, options.port)
+        self._addresses = addresses(listener)
+        self._web = stack.enter_context(
+            closing(WebServer(listener, access, self._wait_for_service))
+        )
+        self._outputs.add(self._web.hub)
+        self._displays.append(self._web.hub)
+
+    def announce(self) -> None:
+        """From now on, other commands find this service. `serve` does it if nobody has."""
+        if not self._addresses:
+            return
+        self._presence.announce(self._addresses[0])
+        for address in self._addresses:
+            logger.info("Dashboard: %s/?token=%s", address, current_token())
+        if not is_loopback(self._options.host):
+            logger.warning(
+                "The dashboard is not encrypted. Use --host only on a network you trust."
+            )
+        self._addresses = []
+
+    def serve(self, catalog: Catalog, feed: Feed, plan: Plan, *displays: Display) -> None:
+        """Run until the plan ends or the user stops it."""
+        self.announce()
+        self._web.hub.begin_afresh()
+        options = replace(plan.options, history_seconds=HISTORY_SECONDS, run_id=self._web.hub.run)
+        with ExitStack() as stack:
+            stack.enter_context(self._stopping_on_signals())
+            read_keys = stack.enter_context(key_presses()) if self._has_live_view else None
+            terminal, display = self._open_terminal(keys=KEYS_HELP if read_keys else "")
+            stack.enter_context(self._outputs.led_by(terminal))
+            service = Service(
+                catalog,
+                feed,
+                replace(plan, options=options),
+                outputs=self._outputs,
+                displays=[display, *self._displays, *displays],
+                taps=self._web.taps,
+            )
+            stack.callback(service.finish)
+            self._current = service, Teacher(service)
+            self._is_serving.set()
+            while not (service.is_finished or self.is_stopped):
+                service.tick()
+                for key in read_keys().lower() if read_keys else "":
+                    self._press(key, service)
+        if options.camera_policy == "on-demand" and service.vitals.camera_share is not None:
+            logger.info(
+                "The camera was on for %.0f%% of the time.", 100 * service.vitals.camera_share
+            )
+
+    @property
+    def _has_live_view(self) -> bool:
+        return sys.stdout.isatty() and not self._options.json
+
+    def _open_terminal(self, *, keys: str) -> tuple[Output, Display]:
+        if self._has_live_view:
+            from egosense.runtime.outputs.live_view import LiveView
+
+            view = LiveView(keys=keys)
+            return view, view
+        lines = JsonLines() if self._options.json else PlainLines(name_sources=self._options.many)
+        return lines, StatusLog()
+
+    def _open_mqtt(self) -> list[Display]:
+        options = self._options
+        if not options.mqtt:
+            if options.mqtt_ca or options.mqtt_commands:
+                raise InputError("--mqtt-ca and --mqtt-commands need a broker. Add --mqtt URL.")
+            return []
+        from egosense.runtime.outputs.mqtt.publisher import MqttPublisher
+
+        publisher = MqttPublisher(options.mqtt, ca_file=options.mqtt_ca)
+        self._outputs.add(publisher)
+        if options.mqtt_commands:
+            publisher.obey(self._switch_soon)
+        return [publisher]
+
+    def _wait_for_service(self) -> tuple[Service, Teacher]:
+        self._is_serving.wait(STARTING_SECONDS)
+        if self._current is None:
+            raise InputError("egosense is still preparing its models. Try again in a moment.")
+        return self._current
+
+    def _switch_soon(self, sensor: Sensor, on: bool) -> None:
+        if self._current:
+            service = self._current[0]
+            service.ask(partial(_switch_or_complain, service, sensor, on))
+
+    def _press(self, key: str, service: Service) -> None:
+        if key == "q":
+            self.is_stopped = True
+        elif key in KEYS:
+            status = service.sensors().get(KEYS[key])
+            _switch_or_complain(service, KEYS[key], not (status and status.on))
+
+    @contextmanager
+    def _stopping_on_signals(self) -> Iterator[None]:
+        def stop(number: int, _: object) -> None:
+            self.is_stopped = True
+            # A second one ends the process at once.
+            signal.signal(number, signal.SIG_DFL)
+
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        # Under nohup, a closed terminal is to be ignored.
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            numbers.append(signal.SIGHUP)
+        before = {number: signal.signal(number, stop) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+
+def _switch_or_complain(service: Service, sensor: Sensor, on: bool) -> None:
+    try:
+        service.switch(sensor, on)
+    except InputError as error:
+        logger.warning("%s", error)

@@ -1,0 +1,116 @@
+"""Teaching from a running service. It works on the caller's thread, so no window waits."""
+
+import threading
+from dataclasses import replace
+
+from egosense.errors import InputError
+from egosense.runtime.library.records import Take, clean_text
+from egosense.runtime.outputs.status import Countdown
+from egosense.runtime.recognition.teaching import teach
+from egosense.runtime.service.edits import put_in_force
+from egosense.runtime.service.lesson import LiveLesson, Taught
+from egosense.runtime.service.loop import Service
+from egosense.sensors.names import SENSORS
+
+TAKE_SECONDS = 10.0
+BACKGROUND_SECONDS = 60.0
+SHORTEST_SECONDS = 1.0
+LONGEST_COUNTDOWN = 60.0
+POLL_SECONDS = 0.05
+
+
+class Teacher:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._recording = threading.Lock()
+        self._cancelled = threading.Event()
+
+    def teach(self, lesson: LiveLesson) -> Taught:
+        """Returns once the example is on the disk and in force."""
+        roster = self._service.roster
+        name = None if lesson.kind == "background" else clean_text(lesson.activity or "")
+        roster.refresh()
+        if lesson.kind == "counter" and not roster.catalog.find(name or ""):
+            raise InputError(f"There is no activity {name!r} for this to be a counter-example of.")
+        if lesson.last is None and lesson.start is None and lesson.end is None:
+            take = self._record(lesson, name or "the background")
+        else:
+            take = self._recall(*self._past_span(lesson))
+        take = _only(take, lesson)
+        feedback = teach(roster.catalog, name, take, kind=lesson.kind, use_words=lesson.words)
+        put_in_force(roster, added=name)
+        return Taught(str(feedback), feedback.example.id, feedback.agrees, feedback.confusable_with)
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def _record(self, lesson: LiveLesson, shown_as: str) -> Take:
+        service = self._service
+        usual = BACKGROUND_SECONDS if lesson.kind == "background" else TAKE_SECONDS
+        seconds = self._checked_length(usual if lesson.seconds is None else lesson.seconds)
+        if not 0 <= lesson.countdown <= LONGEST_COUNTDOWN:
+            raise InputError(f"A countdown lasts 0 to {LONGEST_COUNTDOWN:g} s.")
+        self._check_sensors(lesson)
+        if not self._recording.acquire(blocking=False):
+            raise InputError("Another take is being recorded. Wait for it, or cancel it.")
+        try:
+            self._cancelled.clear()
+            start = round(service.now() + lesson.countdown, 3)
+            end = round(start + seconds, 3)
+            service.countdown = Countdown(shown_as, start, end)
+            service.ask(lambda: service.recognizer.hold_camera(at=service.now(), until=end))
+            while self._recognised_until() < end:
+                if self._cancelled.wait(POLL_SECONDS) or service.is_finished:
+                    raise InputError("The take was cut short, so nothing was taught.")
+            return self._recall(start, end)
+        finally:
+            service.countdown = None
+            self._recording.release()
+
+    def _past_span(self, lesson: LiveLesson) -> tuple[float, float]:
+        latest = self._recognised_until()
+        if lesson.last is not None and lesson.start is None and lesson.end is None:
+            return latest - self._checked_length(lesson.last), latest
+        if lesson.last is not None or lesson.start is None or lesson.end is None:
+            raise InputError("Give either `last`, or both `start` and `end`.")
+        options = self._service.plan.options
+        earliest = max(options.origin, latest - options.history_seconds)
+        start, end = max(lesson.start, earliest), min(lesson.end, latest)
+        if not end - start >= SHORTEST_SECONDS:
+            raise InputError(
+                f"Choose at least {SHORTEST_SECONDS:g} s between {earliest:g} and {latest:g} s. "
+                f"Only the last {options.history_seconds:g} s are remembered."
+            )
+        return start, end
+
+    def _checked_length(self, seconds: float) -> float:
+        longest = self._service.plan.options.history_seconds
+        if not SHORTEST_SECONDS <= seconds <= longest:
+            raise InputError(
+                f"A take lasts {SHORTEST_SECONDS:g} to {longest:g} s, not {seconds:g}."
+            )
+        return seconds
+
+    def _check_sensors(self, lesson: LiveLesson) -> None:
+        sensors = self._service.wait_for(self._service.sensors)
+        states = {name: sensors[name].state for name in lesson.sensors if name in sensors}
+        if not set(states.values()) & {"live", "warming up", "standby"}:
+            how = ", ".join(f"{name} is {state}" for name, state in states.items())
+            raise InputError(
+                f"No sensor is usable ({how or 'it has none of those'}), so there is nothing to "
+                "teach from. Switch one on with `egosense sensor NAME on`."
+            )
+
+    def _recognised_until(self) -> float:
+        window = self._service.last_window
+        return window.end if window else 0.0
+
+    def _recall(self, start: float, end: float) -> Take:
+        return self._service.wait_for(lambda: self._service.recognizer.recent(start, end))
+
+
+def _only(take: Take, lesson: LiveLesson) -> Take:
+    windows = take.windows
+    for sensor in set(SENSORS) - set(lesson.sensors):
+        windows = [window.without(sensor) for window in windows]
+    return replace(take, windows=[window for window in windows if window.tokens])

@@ -1,0 +1,82 @@
+"""The service's sensor states and health, gathered from its parts."""
+
+import logging
+import math
+from collections import deque
+
+from egosense.runtime.outputs.status import Health, SensorStatus
+from egosense.runtime.recognition.model import Model
+from egosense.runtime.recognition.recognizer import RESTING, Recognizer
+from egosense.runtime.windows.state import SensorState
+from egosense.sensors.feed import DeviceStatus
+
+logger = logging.getLogger(__name__)
+
+LATENCY_WINDOWS = 60
+# The service counts as overloaded for this long after it last had to drop something.
+OVERLOAD_SECONDS = 30.0
+
+
+def sensor_status(device: DeviceStatus, data: SensorState, *, on: bool) -> SensorStatus:
+    """The driver knows why a device is gone; the buffers know whether its data is any use."""
+    if not on:
+        return SensorStatus(False, "off", device=device.device)
+    if data == RESTING:
+        return SensorStatus(True, "standby", data.reason, device.device)
+    if device.state == "failed":
+        return SensorStatus(True, "unusable", device.reason, device.device)
+    if device.state == "starting" and data.state == "warming up":
+        return SensorStatus(True, data.state, device.reason, device.device)
+    return SensorStatus(True, data.state, data.reason, device.device)
+
+
+class Vitals:
+    def __init__(self, recognizer: Recognizer, model: Model) -> None:
+        self._recognizer = recognizer
+        self._model = model
+        self._latencies: deque[float] = deque(maxlen=LATENCY_WINDOWS)
+        self._windows = 0
+        self._dropped = 0
+        self._overloaded_until = -math.inf
+        self._timed_from = self._timed_until = recognizer.options.origin
+        self._camera_seconds = 0.0
+
+    @property
+    def camera_share(self) -> float | None:
+        elapsed = self._timed_until - self._timed_from
+        if "video" not in self._recognizer.options.sensors or elapsed <= 0:
+            return None
+        return round(self._camera_seconds / elapsed, 3)
+
+    def count_window(self, latency: float) -> None:
+        self._windows += 1
+        self._latencies.append(latency)
+
+    def pass_time(self, now: float, *, camera_was_open: bool) -> None:
+        self._camera_seconds += (now - self._timed_until) * camera_was_open
+        self._timed_until = now
+        dropped = self._recognizer.skipped_windows + self._recognizer.stream.video.dropped_frames
+        if dropped > self._dropped:
+            if now > self._overloaded_until:
+                logger.warning(
+                    "Recognition cannot keep up, so it is skipping old frames and windows. Close "
+                    "other programs, raise --hop, or switch the camera off."
+                )
+            self._dropped, self._overloaded_until = dropped, now + OVERLOAD_SECONDS
+
+    def health(self, *, lost_chunks: int, invalid_chunks: int, clock_jumps: int) -> Health:
+        latencies, stream = sorted(self._latencies), self._recognizer.stream
+        graphs = self._model.encoders.graphs
+        return Health(
+            backends={name: graph.description for name, graph in list(graphs.items())},
+            latency=latencies[len(latencies) // 2] if latencies else None,
+            latency_p95=latencies[math.ceil(0.95 * len(latencies)) - 1] if latencies else None,
+            windows=self._windows,
+            skipped_windows=self._recognizer.skipped_windows,
+            dropped_frames=stream.video.dropped_frames,
+            lost_chunks=lost_chunks,
+            invalid_chunks=invalid_chunks + stream.rejected.total(),
+            clock_jumps=clock_jumps,
+            overloaded=self._timed_until < self._overloaded_until,
+            camera_share=self.camera_share,
+        )

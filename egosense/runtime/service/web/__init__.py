@@ -1,0 +1,1 @@
+"""The dashboard, and the HTTP and WebSocket interface behind it."""

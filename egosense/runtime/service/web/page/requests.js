@@ -1,0 +1,43 @@
+// Commands to the service, and the message that tells how each went.
+
+import { byId } from "./dom.js";
+
+const TOAST_MILLISECONDS = 12000;
+let toastTimer;
+
+export function toast(text, { error = false, undo = null } = {}) {
+  const box = byId("toast");
+  box.hidden = false;
+  box.classList.toggle("error", error);
+  box.firstElementChild.textContent = text;
+  byId("undo").hidden = !undo;
+  byId("undo").onclick = undo;
+  byId("dismiss").onclick = () => (box.hidden = true);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (box.hidden = true), TOAST_MILLISECONDS);
+}
+
+// The reply's body, or null once the failure has been shown.
+export async function request(method, path, body) {
+  try {
+    const headers = { "Content-Type": "application/json" };
+    const response = await fetch(`/api/${path}`, { method, headers, body: JSON.stringify(body) });
+    const reply = response.status === 204 ? {} : await response.json();
+    if (response.ok) return reply;
+    toast(reply.detail, { error: true });
+  } catch {
+    toast("The service did not answer.", { error: true });
+  }
+  return null;
+}
+
+export async function teach(lesson, { path = "teach", undone = () => {} } = {}) {
+  const taught = await request("POST", path, lesson);
+  const undo = async () => {
+    if (!(await request("DELETE", `examples/${taught.example_id}`))) return;
+    toast("The example is gone.");
+    undone();
+  };
+  if (taught) toast(taught.message, { undo });
+  return taught;
+}

@@ -1,0 +1,57 @@
+// What the page knows, folded from the service's messages.
+
+const KEPT_SPANS = 500;
+
+export const state = {
+  status: null,
+  window: null,
+  activities: [],
+  events: [],
+  availability: {},
+  // When `status` arrived, so that a countdown can run between messages.
+  heardAt: 0,
+};
+
+export const now = () => state.status.now + (performance.now() - state.heardAt) / 1000;
+
+export function apply(message) {
+  switch (message.type) {
+    case "snapshot": {
+      const { status, window, activities, events, availability } = message;
+      Object.assign(state, { status, window, activities, events, availability });
+      state.heardAt = performance.now();
+      break;
+    }
+    case "status":
+      Object.assign(state, { status: message.status, heardAt: performance.now() });
+      break;
+    case "activities":
+      state.activities = message.activities;
+      break;
+    case "window":
+      addWindow(message);
+      break;
+    case "start":
+      keep(state.events, { ...message, start: message.time, end: message.decided, reason: null });
+      break;
+    case "end": {
+      const event = state.events.find(({ id }) => id === message.id);
+      if (event) Object.assign(event, { end: message.time, reason: message.reason });
+    }
+  }
+}
+
+function addWindow(window) {
+  const before = state.window?.end ?? 0;
+  for (const sensor of window.sensors) {
+    const last = state.availability[sensor].at(-1);
+    if (last?.[1] === before) last[1] = window.end;
+    else keep(state.availability[sensor], [before, window.end]);
+  }
+  for (const event of state.events) if (!event.reason) event.end = window.end;
+  state.window = window;
+}
+
+function keep(spans, span) {
+  if (spans.push(span) > KEPT_SPANS) spans.shift();
+}

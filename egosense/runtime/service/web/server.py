@@ -1,0 +1,58 @@
+"""The web server, on a thread of its own."""
+
+import socket
+import threading
+from collections import deque
+from typing import TYPE_CHECKING
+
+from egosense.runtime.service.web.access import Access
+from egosense.runtime.service.web.hub import Hub
+from egosense.sensors.chunks import Chunk
+
+if TYPE_CHECKING:
+    import uvicorn
+
+    from egosense.runtime.service.web.routes import Current
+
+# For subscribers to get the last events. One that is stalled is not waited for.
+FAREWELL_SECONDS = 0.6
+
+
+class WebServer:
+    def __init__(self, listener: socket.socket, access: Access, current: "Current") -> None:
+        self.hub = Hub()
+        self.taps: list[deque[Chunk]] = []
+        self._server: uvicorn.Server | None = None
+        self._thread = threading.Thread(
+            target=self._serve, args=(listener, access, current), name="web", daemon=True
+        )
+        self._thread.start()
+
+    def close(self) -> None:
+        self.hub.close()
+        self.hub.wait_until_deserted(FAREWELL_SECONDS / 2)
+        if self._server:
+            self._server.should_exit = self._server.force_exit = True
+        self._thread.join(FAREWELL_SECONDS / 2)
+
+    def _serve(self, listener: socket.socket, access: Access, current: "Current") -> None:
+        # Imported here, while the main thread loads the models.
+        import uvicorn
+
+        from egosense.runtime.service.web.app import build_app
+
+        config = uvicorn.Config(
+            build_app(self.hub, self.taps, access, current),
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            proxy_headers=False,
+            server_header=False,
+            ws_max_size=4096,
+            # A compressor for each subscriber would cost the loop more than it saves the wire.
+            ws_per_message_deflate=False,
+        )
+        self._server = uvicorn.Server(config)
+        with listener:
+            if not self.hub.is_closed:
+                self._server.run([listener])
