@@ -1,0 +1,111 @@
+"""`align`: let the camera teach the other sensors."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from egosense.cli import options, source_options, training_options
+from egosense.errors import InputError
+
+if TYPE_CHECKING:
+    from egosense.training.bundling.weighing import Subset, Trust
+
+app = typer.Typer()
+
+
+@app.command()
+def align(
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SOURCE]...", help="None: what `run --learn` has kept."),
+    ] = None,
+    manifest: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Its recordings. Its labels are not read.")
+    ] = None,
+    split: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: train and unlabelled.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="BUNDLE", help="Without it, the result becomes your default."),
+    ] = None,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Make the bundle before the last `align` the default.")
+    ] = False,
+    json: options.Json = False,
+    config: training_options.ConfigChoice = None,
+    sensors: options.Sensors = None,
+    bundle: options.BundleFolder = None,
+    limit: training_options.Limit = None,
+    seed: training_options.Seed = None,
+    backend: options.BackendOption = options.BackendName.auto,
+    imu_rate: source_options.ImuRate = None,
+    imu_units: source_options.ImuUnits = None,
+    imu_columns: source_options.ImuColumns = None,
+    ego4d: source_options.Ego4dRoot = None,
+) -> None:
+    """Learn, with no labels, to recognise from sound and motion what the camera recognises."""
+    if undo:
+        if sources or manifest or out:
+            raise InputError("--undo takes no recordings and no --out. Give it alone.")
+        from egosense.training.installed import undo_alignment
+
+        print(f"The default is {'the earlier alignment' if undo_alignment() else 'stock'} again.")
+        return
+    if sources and manifest:
+        raise InputError("Give either recordings or --manifest, not both.")
+    if split and not manifest:
+        raise InputError("--split chooses rows of a manifest. Give --manifest too.")
+
+    from egosense.sensors.files.options import SourceOptions
+
+    request = training_options.build_request(
+        bundle=bundle,
+        config=config,
+        sensors=sensors,
+        backend=backend,
+        reading=SourceOptions(None, imu_rate, imu_units, imu_columns, ego4d=ego4d),
+        limit=limit,
+        seed=seed,
+    )
+    from egosense.training import align as aligning
+
+    rows = aligning.rows_of_sources(sources, request) if sources else None
+    if manifest:
+        rows = aligning.rows_of_manifest(manifest, split)
+    trust = aligning.align(request, rows, manifest=manifest, out=out and out.expanduser())
+    if trust is not None:
+        (_print_json if json else _print_report)(trust, out)
+
+
+def _print_json(trust: "dict[Subset, Trust]", out: Path | None) -> None:
+    import json
+
+    from egosense.training.installed import installed_folder
+
+    measured = {
+        "+".join(subset): {
+            "windows": found.windows,
+            "auroc": round(found.auroc, 4),
+            "margin": round(found.margin, 4),
+            "believed": found.believed,
+        }
+        for subset, found in trust.items()
+    }
+    print(json.dumps({"bundle": str(out or installed_folder()), "trust": measured}))
+
+
+def _print_report(trust: "dict[Subset, Trust]", out: Path | None) -> None:
+    print("How far each sensor can be trusted: its agreement with the others on recordings that")
+    print("were set aside, as AUROC with a 95% interval. 0.5 is guessing.")
+    for subset, found in trust.items():
+        verdict = "believed this far" if found.believed else "not believed"
+        measure = f"{found.auroc:.2f} ± {found.margin:.2f} on {found.windows} windows"
+        print(f"  {' + '.join(subset):<14} {measure}: {verdict}")
+    if not any(found.believed for found in trust.values()):
+        print("Nothing is believed yet, so recognition is as it was. More varied wear will help.")
+    if out:
+        print(f"Wrote {out}. Use it with --bundle.")
+    else:
+        print("This is now the default, from the next `run` on. `egosense align --undo` goes back.")

@@ -1,0 +1,75 @@
+"""Small logistic fits that turn cosines into log-odds."""
+
+import numpy as np
+from scipy import optimize, special, stats
+
+from egosense.runtime.bundle import Line
+from egosense.training.data.samples import Flags, Indices
+
+# A Gaussian prior's width on a slope. It keeps a fit to a few dozen windows finite and modest.
+TYPICAL_SLOPE = 12.0
+TYPICAL_LINE_SLOPE = 30.0
+# Lines assume these odds for an activity, however many others there are.
+PRIOR_ODDS = 1 / 6
+
+
+def fit_weights(cosines: np.ndarray, answers: Indices) -> np.ndarray:
+    """The non-negative mix of (windows, classes, sources) that best ranks the right class first."""
+    right = cosines[np.arange(len(answers)), answers].sum(axis=0)
+
+    def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = cosines @ weights
+        expected = np.einsum("nc,ncs->s", special.softmax(logits, axis=1), cosines)
+        prior = weights / TYPICAL_SLOPE**2
+        value = special.logsumexp(logits, axis=1).sum() - right @ weights + prior @ weights / 2
+        return value, expected - right + prior
+
+    start = np.ones(cosines.shape[2])
+    weights = optimize.minimize(cost, start, jac=True, bounds=[(0, None)] * len(start)).x
+    return weights / weights.sum() if weights.any() else start / len(start)
+
+
+def fit_line(cosines: np.ndarray, matches: Flags) -> Line:
+    """For (windows, candidates). A cosine of NaN is left out."""
+    windows, known = len(cosines), ~np.isnan(cosines)
+    cosines, matches = cosines[known], matches[known]
+    weights = np.where(
+        matches, windows / max(matches.sum(), 1), windows / PRIOR_ODDS / max((~matches).sum(), 1)
+    )
+
+    def cost(line: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = line[0] * cosines + line[1]
+        surprise = weights * (special.expit(logits) - matches)
+        prior = line / TYPICAL_LINE_SLOPE**2
+        value = (weights * (np.logaddexp(0, logits) - matches * logits)).sum() + prior @ line / 2
+        return value, np.array([(surprise * cosines).sum(), surprise.sum()]) + prior
+
+    # Even a sensor that says next to nothing keeps its ranking.
+    slope, offset = optimize.minimize(cost, [1, 0], jac=True, bounds=[(0.1, None), (None, None)]).x
+    return Line(float(slope), float(-offset / slope))
+
+
+def separation(cosines: np.ndarray, matches: Flags) -> np.ndarray:
+    """Each window's AUROC: how often a match is closer than a non-match. NaN without both."""
+    known = ~np.isnan(cosines)
+    matches = matches & known
+    ranks = stats.rankdata(np.where(known, cosines, np.inf), axis=1)
+    count = matches.sum(axis=1)
+    pairs = count * (known.sum(axis=1) - count)
+    above = (ranks * matches).sum(axis=1) - count * (count + 1) / 2
+    return np.where(pairs > 0, above / np.maximum(pairs, 1), np.nan)
+
+
+def cluster(points: np.ndarray, count: int) -> np.ndarray:
+    """Unit centres of unit rows, by k-means from points that lie far apart."""
+    chosen = [0]
+    nearest = points @ points[0]
+    while len(chosen) < min(count, len(points)):
+        chosen.append(int(nearest.argmin()))
+        nearest = np.maximum(nearest, points @ points[chosen[-1]])
+    centres = points[chosen]
+    for _ in range(10):
+        sums = 1e-6 * centres
+        np.add.at(sums, (points @ centres.T).argmax(axis=1), points)
+        centres = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+    return centres

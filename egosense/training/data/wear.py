@@ -1,0 +1,45 @@
+"""The features that `run --learn` kept, as samples. Each stretch of wear is a group."""
+
+import logging
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from egosense.runtime.bundle import Bundle
+from egosense.runtime.library.wear import WearLog
+from egosense.runtime.windows.cache import read_entry
+from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.sensors.names import SENSORS
+from egosense.training.data.samples import NO_LABEL, SAMPLE, Samples
+
+log = logging.getLogger(__name__)
+
+
+def worn_samples(bundle: Bundle, keep_in: Path) -> Samples:
+    """A running service deletes old stretches, so they are read through links in `keep_in`."""
+    rows = []
+    for group, stretch in enumerate(WearLog(bundle).stretches()):
+        key = int(stretch.stem).to_bytes(16, "big")
+        try:
+            windows = read_entry(_held(stretch, keep_in / key.hex()))
+        except (OSError, ValueError) as error:
+            log.warning("%s is skipped: %s", stretch, error)
+            continue
+        for index, window in enumerate(windows):
+            present = [sensor in window.tokens for sensor in SENSORS]
+            rows.append((key, index, group, NO_LABEL, group, 0, present))
+
+    @lru_cache(maxsize=32)
+    def stretch_of(key: bytes) -> list[EncodedWindow]:
+        return read_entry(keep_in / key.hex())
+
+    return Samples(np.array(rows, SAMPLE), lambda key, window: stretch_of(key)[window])
+
+
+def _held(path: Path, link: Path) -> Path:
+    try:
+        link.hardlink_to(path)
+    except OSError:  # Not every file system has hard links.
+        link.write_bytes(path.read_bytes())
+    return link

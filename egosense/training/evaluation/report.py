@@ -1,0 +1,80 @@
+"""A report as text, as JSON, and as one HTML page that needs no other file."""
+
+import base64
+import io
+import textwrap
+from importlib import resources
+from pathlib import Path
+
+import jinja2
+import msgspec
+import numpy as np
+from matplotlib.figure import Figure as Plot
+
+from egosense.errors import InputError
+from egosense.training.evaluation.figures import Report, Table
+
+LEGEND = "Accuracy in per cent, with its 95% interval."
+
+
+def as_text(report: Report) -> str:
+    parts = [f"{report.title}\n{LEGEND}", *map(_table_as_text, report.tables)]
+    return "\n\n".join(parts + [textwrap.fill(note, 100) for note in report.notes])
+
+
+def as_json(report: Report) -> str:
+    return msgspec.json.encode(report).decode()
+
+
+def prepare_folder(folder: Path) -> None:
+    """Called before the work, so that it is not lost for want of a place."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "report.html").touch()
+    except OSError as error:
+        raise InputError(f"Cannot write in {folder}: {error.strerror}. Change --out.") from error
+
+
+def write_report(report: Report, folder: Path) -> None:
+    source = (resources.files(__package__) / "report.html").read_text(encoding="utf-8")
+    page = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
+        report=report, legend=LEGEND, plot=_plot
+    )
+    (folder / "results.json").write_text(as_json(report) + "\n", encoding="utf-8")
+    (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def _table_as_text(table: Table) -> str:
+    cells = table.cells()
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in cells]
+    return "\n".join(
+        [table.title, lines[0], "  ".join("-" * width for width in widths), *lines[1:]]
+    )
+
+
+def _plot(table: Table) -> str:
+    """Each method's figures and intervals as an SVG picture, in base 64."""
+    rows = [row for row in table.rows if row.figures]
+    methods = list(dict.fromkeys(method for row in rows for method in row.figures))
+    plot = Plot(figsize=(9, 1 + len(rows) * (0.2 + 0.07 * len(methods))), layout="constrained")
+    axes = plot.subplots()
+    for offset, method in zip(np.linspace(-0.4, 0.4, len(methods) + 2)[1:], methods, strict=False):
+        found = [
+            (y + offset, row.figures[method]) for y, row in enumerate(rows) if method in row.figures
+        ]
+        heights, values, lows, highs = np.array(
+            [(y, f.accuracy, f.low, f.high) for y, f in found]
+        ).T
+        axes.errorbar(
+            values, heights, xerr=[values - lows, highs - values], fmt="o", ms=4, label=method
+        )
+    axes.set_yticks(
+        range(len(rows)), [" · ".join(row.setting.values()) for row in rows], fontsize=8
+    )
+    axes.set(xlim=(0, 101), ylim=(len(rows) - 0.4, -0.6), xlabel="accuracy, %")
+    axes.grid(axis="x", alpha=0.3)
+    plot.legend(loc="outside upper right", ncols=4, fontsize=8, frameon=False)
+    picture = io.BytesIO()
+    plot.savefig(picture, format="svg", metadata={"Date": None})
+    return base64.b64encode(picture.getvalue()).decode()

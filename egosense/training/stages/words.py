@@ -1,0 +1,169 @@
+"""AM3's `g` and `h`, learned on the finished network's embeddings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from egosense.models.am3 import Am3
+from egosense.models.network import COSINE_SCALE, Network
+from egosense.runtime.recognition.spaces import summarise_video
+from egosense.sensors.names import Sensor
+from egosense.training.data.episodes import Episode, EpisodeSampler
+from egosense.training.data.samples import Samples
+from egosense.training.stages.bench import Bench
+from egosense.training.stages.loop import Stage
+from egosense.training.stages.losses import am3_loss
+from egosense.training.stages.meta import filled_views, training_sampler
+
+GROUNDING_WINDOWS = 4096
+# Relative to the pictures' mean variance along a direction. Words lie far from any picture, so
+# the map must not lean on directions in which pictures hardly vary.
+GROUNDING_RIDGE = 30.0
+EXAMPLES_PER_CLASS = 64
+WAYS = 5
+CHECKED_EPISODES = 200
+# The first guesses at `h`: from words counting as seven examples to counting for nothing.
+STARTING_MIXES = (-2.0, -1.0, 0.0, 1.0, 2.0, 4.0, 8.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Vocabulary:
+    # A unit row for each label of the manifest.
+    names: Tensor
+    # What all descriptions have in common.
+    centre: Tensor
+    # Whether words lie in the space of the video tokens.
+    match_video: bool
+
+
+@dataclass(frozen=True, slots=True)
+class WordsModel:
+    am3: Am3
+    # Unit video summaries of windows that `g` was grounded on, if it was.
+    pictures: Tensor | None
+    starting_mix: float
+
+
+def train_words(
+    bench: Bench,
+    network: Network,
+    vocabulary: Vocabulary,
+    *,
+    sensors: tuple[Sensor, ...],
+    starting_mix: float | None = None,
+) -> WordsModel:
+    """Grounds `g`, then trains both networks by AM3's episode loss on the `sensors` with labels.
+
+    They are judged on classes whose names they never saw, since that is how they will be used.
+    """
+    torch.manual_seed(bench.config.seed)
+    am3 = Am3(bench.config.am3, words_width=len(vocabulary.centre), width=bench.config.fusion.width)
+    am3.words_centre.copy_(vocabulary.centre)
+    pictures = _ground(bench, network, am3) if vocabulary.match_video else None
+    learned, judged = _divide_classes(bench, sensors)
+    checks = _Episodes(bench, network, judged, vocabulary) if len(judged.classes) > 1 else None
+    if starting_mix is None:
+        starting_mix = 0.0 if checks is None else _best_starting_mix(am3, checks)
+    am3.start_mixing_at(starting_mix)
+    # With nothing to judge by, a few names would only be learned by heart.
+    if len(learned.classes) > 1 and (checks is not None or "words" in bench.trainer.steps):
+        episodes = _Episodes(bench, network, learned, vocabulary)
+        bench.trainer.run(
+            Stage(
+                name="words",
+                module=am3,
+                schedule=bench.config.stages.words,
+                sample_count=len(learned),
+                draw=episodes.draw,
+                loss=episodes.loss,
+                error=None if checks is None else checks.error,
+            )
+        )
+    return WordsModel(am3.cpu().eval(), pictures, starting_mix)
+
+
+class _Episodes:
+    """One-shot and few-shot episodes, with support and queries each from a view at random."""
+
+    def __init__(
+        self, bench: Bench, network: Network, samples: Samples, vocabulary: Vocabulary
+    ) -> None:
+        embeddings = bench.feeder.infer(network, samples).embeddings
+        self._views = filled_views(embeddings, samples, network)
+        self._names = vocabulary.names
+        self._samplers: list[EpisodeSampler] = []
+        for shots in {1, bench.config.episodes.shots}:
+            sampler = training_sampler(samples, shots=shots, queries=bench.config.episodes.queries)
+            if len(sampler.classes) > 1:
+                self._samplers.append(sampler)
+
+    def draw(self, rng: np.random.Generator) -> tuple[Episode, np.ndarray]:
+        sampler = self._samplers[rng.integers(len(self._samplers))]
+        episode = sampler.draw(rng, min(WAYS, len(sampler.classes)))
+        return episode, rng.integers(self._views.shape[1], size=2)
+
+    def loss(self, model: nn.Module, drawn: tuple[Episode, np.ndarray]) -> Tensor:
+        (classes, support_rows, query_rows), (support_view, query_view) = drawn
+        device = next(model.parameters()).device
+        support = self._views[support_rows, support_view].to(device)
+        queries = self._views[query_rows, query_view].to(device)
+        shots = torch.full([len(classes)], float(support.shape[1]), device=device)
+        names = self._names[classes].to(device)
+        mixed = model(support.mean(1), names, shots, queries.flatten(0, 1)).float()
+        # The scorer compares directions. For unit vectors, squared distance is 2 − 2 cos.
+        scale = (COSINE_SCALE / 2) ** 0.5
+        prototypes = scale * functional.normalize(mixed, dim=-1)
+        return am3_loss(prototypes, scale * queries, shots=support.shape[1])
+
+    @torch.no_grad()
+    def error(self, model: nn.Module) -> float:
+        rng = np.random.default_rng(0)
+        right = 0.0
+        for _ in range(CHECKED_EPISODES):
+            drawn = self.draw(rng)
+            per_query = drawn[0].support.shape[1] / drawn[0].queries.shape[1]
+            right += float((-self.loss(model, drawn) * per_query).exp())
+        return 1 - right / CHECKED_EPISODES
+
+
+def _divide_classes(bench: Bench, sensors: tuple[Sensor, ...]) -> tuple[Samples, Samples]:
+    """Samples to learn from, and samples of other classes to be judged on."""
+    fit = _with_two_examples(bench.data.fit.labelled().only(sensors))
+    others = _with_two_examples(bench.data.other_classes.only(sensors))
+    if len(others.classes) < 2:
+        held_out = _with_two_examples(bench.data.held_out.labelled().only(sensors))
+        shuffled = np.random.default_rng(bench.config.seed).permutation(held_out.classes)
+        others = held_out.of_classes(shuffled[: max(2, len(shuffled) // 3)])
+        fit = fit[~np.isin(fit.labels, others.classes)]
+    return fit.of_each_class(EXAMPLES_PER_CLASS), others
+
+
+def _with_two_examples(samples: Samples) -> Samples:
+    labels, counts = np.unique(samples.labels, return_counts=True)
+    return samples.of_classes(labels[counts > 1])
+
+
+def _ground(bench: Bench, network: Network, am3: Am3) -> Tensor | None:
+    """Fits the ridge map from pictures to their windows' embeddings. Words take the same map."""
+    samples = bench.data.fit.only(["video"]).at_most(GROUNDING_WINDOWS)
+    if "video" not in network.sensors or len(samples) < 2:
+        return None
+    summaries = [summarise_video(window.tokens["video"]) for window in samples.windows()]
+    pictures = torch.from_numpy(np.array(summaries))
+    centred = pictures - pictures.mean(0)
+    covariance = centred.T @ centred
+    ridge = (GROUNDING_RIDGE * covariance.diagonal().mean() + 1e-6) * torch.eye(len(covariance))
+    embeddings = bench.feeder.infer(network, samples).embeddings[:, 0]
+    am3.ground(torch.linalg.solve(covariance + ridge, centred.T @ embeddings))
+    return pictures
+
+
+def _best_starting_mix(am3: Am3, checks: _Episodes) -> float:
+    def error(mix: float) -> float:
+        am3.start_mixing_at(mix)
+        return checks.error(am3.eval())
+
+    return min(STARTING_MIXES, key=error)

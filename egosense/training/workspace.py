@@ -1,0 +1,132 @@
+"""What `train`, `align`, `evaluate` and `reproduce` all need: encoders, samples and a bench."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import torch
+
+from egosense.folders import cache_folder
+from egosense.runtime.backends.choose import open_backend
+from egosense.runtime.bundle import Bundle
+from egosense.runtime.recognition.calibration import Calibration
+from egosense.runtime.recognition.prompts import prompts_for
+from egosense.runtime.recognition.spaces import unit
+from egosense.runtime.words.embed import embed_words
+from egosense.sensors.files.manifest import ManifestRow
+from egosense.sensors.files.source import SourceOptions
+from egosense.sensors.names import SENSORS, Sensor
+from egosense.training.config import Config
+from egosense.training.data.checks import limited
+from egosense.training.data.extraction import Survey, extract, survey
+from egosense.training.data.samples import Samples
+from egosense.training.data.splits import TrainingData
+from egosense.training.data.stores import CachedStore, DecodedStore, Store, source_opener
+from egosense.training.encoders import EncoderChoice
+from egosense.training.estimate import announce_encoding
+from egosense.training.stages.bench import Bench
+from egosense.training.stages.feeding import Feeder
+from egosense.training.stages.loop import Trainer, open_accelerator
+from egosense.training.stages.words import Vocabulary
+
+# Raise this when the same settings and samples would train to other weights.
+RECIPE = 1
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    """The options that the commands share."""
+
+    base: Bundle
+    config: Config
+    sensors: tuple[Sensor, ...] = SENSORS
+    backend: str = "auto"
+    reading: SourceOptions = field(default_factory=SourceOptions)
+    # At most this many rows of each split.
+    limit: int | None = None
+
+
+class Workspace:
+    def __init__(self, request: Request, *, every_frame: bool) -> None:
+        self.request = request
+        config = request.config
+        self.accelerator = open_accelerator()
+        self.choice = EncoderChoice.of(
+            request.base, config, request.sensors, every_frame=every_frame
+        )
+        self.backend = open_backend(request.backend, threads=torch.get_num_threads())
+        self._opener = source_opener(request.reading)
+        self._store: Store = (DecodedStore if self.choice.finetuned else CachedStore)(
+            self.choice.open(self.backend, self.accelerator.device),
+            self._opener,
+            sensors=request.sensors,
+            hop_seconds=config.data.hop_seconds,
+        )
+
+    def survey(
+        self, manifest: Path, rows: Sequence[ManifestRow], splits: Sequence[str] | None
+    ) -> Survey:
+        chosen = limited(rows, self.request.limit)
+        return survey(manifest, chosen, self._store, self._opener, splits=splits)
+
+    def announce(self, found: Survey) -> None:
+        processes = self.accelerator.num_processes
+        announce_encoding(found.workload, self.choice, self._store.encoders, processes)
+
+    def extract(self, found: Survey) -> Samples:
+        samples = extract(found, self._store, self.accelerator)
+        if not self.choice.finetuned:
+            # Training reads the cache, so the encoders' memory can go.
+            self._store.encoders.graphs.clear()
+        return samples
+
+    def bench(self, data: TrainingData, *purpose: object) -> Bench:
+        """Its checkpoints belong to these samples and settings, and to nothing else."""
+        config = self.request.config
+        parts = (data.fit, data.held_out, data.other_classes)
+        identity = [
+            RECIPE,
+            config,
+            self.choice.manifest,
+            repr(purpose),
+            [p.fingerprint() for p in parts],
+        ]
+        name = hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:16]
+        return Bench(
+            config,
+            Trainer(
+                self.accelerator,
+                cache_folder() / "training" / name,
+                config.seed,
+                config.data.workers,
+            ),
+            Feeder(self.accelerator, self.choice.widths, config.augmentation),
+            data,
+            self.choice.features,
+            self.choice.finetuned,
+        )
+
+    def vocabulary(self, names: Sequence[str]) -> Vocabulary:
+        base = self.request.base
+        with self.accelerator.local_main_process_first():
+            rows = embed_words(base, [prompts_for(name)[0] for name in names])
+        bank = Calibration.read(base.folder).arrays.get("word_bank")
+        centre = np.zeros(rows.shape[1], np.float32) if bank is None else unit(bank).mean(axis=0)
+        matches = self.choice.manifest.words.matches_video
+        return Vocabulary(torch.from_numpy(rows), torch.from_numpy(centre), matches)
+
+    def __enter__(self) -> "Workspace":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.backend.close()
+        self.accelerator.end_training()
+
+
+def with_own_encoders(request: Request) -> Request:
+    """For a bundle whose encoders must stay as they are."""
+    unchanged = {"encoder": "", "options": {}, "finetune": False}
+    return replace(request, config=request.config.changed({"video": unchanged, "audio": unchanged}))
