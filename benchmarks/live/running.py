@@ -27,7 +27,10 @@ class Running:
         self, *arguments: object, home: Path, environment: Mapping[str, str] | None = None
     ) -> None:
         self.results: list[dict[str, Any]] = []
+        # By a window's end, the wall-clock time at which its line was read.
+        self.written_at: dict[float, float] = {}
         self.log = ""
+        self.home = home
         self.environment = {**os.environ, "EGOSENSE_HOME": str(home), **(environment or {})}
         self.began = time.monotonic()
         self.process = subprocess.Popen(
@@ -113,7 +116,10 @@ class Running:
         assert self.process.stdout
         with self.process.stdout as lines:
             for line in lines:
-                self.results.append(json.loads(line))
+                result = json.loads(line)
+                if result["type"] == "window":
+                    self.written_at[result["end"]] = time.time()
+                self.results.append(result)
 
     def _read_log(self) -> None:
         assert self.process.stderr

@@ -37,5 +37,8 @@ MqttCa = Annotated[
     typer.Option("--mqtt-ca", metavar="FILE", help="The certificate that signed the broker's."),
 ]
 MqttCommands = Annotated[
-    bool, typer.Option("--mqtt-commands", help="Let the broker's clients switch sensors.")
+    bool,
+    typer.Option(
+        "--mqtt-commands/--no-mqtt-commands", help="Let the broker's clients switch sensors."
+    ),
 ]

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from egosense.errors import InputError
 from egosense.folders import home_folder
 
@@ -18,8 +20,8 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-# These mean different things to different commands.
-NEED_A_TABLE = {"imu", "out", "duration", "sensors"}
+# These mean different things to different commands. And a replay should not set off automations.
+NEED_A_TABLE = {"imu", "out", "duration", "sensors", "mqtt", "mqtt-ca", "mqtt-commands"}
 
 
 def settings_file() -> Path:
@@ -56,7 +58,7 @@ def _defaults(
         else:
             values[key] = value
     own = {
-        option.name: _as_typed(key, values[key], option)
+        option.name: _as_typed(key, values[key], option, command)
         for key, option in _options(command)
         if key in values
     }
@@ -77,8 +79,8 @@ def _all_options(command: Any) -> Iterator[tuple[str, Any]]:
         yield from _all_options(child)
 
 
-def _as_typed(key: str, value: object, option: Any) -> object:
-    """The value as it would be typed, so that it passes the option's own checks."""
+def _as_typed(key: str, value: object, option: Any, command: Any) -> object:
+    """The value as it would be typed, checked by the option itself. Paths start at the file."""
     if option.is_flag:
         if not isinstance(value, bool):
             raise ValueError(f"{key} is true or false, without quotes, not {value!r}.")
@@ -86,9 +88,15 @@ def _as_typed(key: str, value: object, option: Any) -> object:
     items = value if isinstance(value, list) else [value]
     if any(isinstance(item, bool | list | dict) for item in items):
         raise ValueError(f"{key} takes text or a number, not {value!r}.")
-    # A shell would have expanded it.
-    texts = [str(Path(item).expanduser()) if str(item)[:2] == "~/" else str(item) for item in items]
-    return texts if option.multiple else ",".join(texts)
+    texts = [str(item) for item in items]
+    if isinstance(value, list) and not option.multiple:
+        texts = [",".join(f'"{text}"' if "," in text else text for text in texts)]
+    typed = texts if option.multiple else texts[0]
+    try:
+        converted = option.process_value(command.context_class(command), typed)
+    except typer.BadParameter as error:
+        raise ValueError(f"{key}: {error.message}") from error
+    return home_folder() / converted.expanduser() if isinstance(converted, Path) else typed
 
 
 def _unknown(key: str, table: str, known: list[str]) -> str:

@@ -31,6 +31,9 @@ def demo(
     host: output_options.Host = "127.0.0.1",
     port: output_options.Port = None,
     allow_origin: output_options.AllowOrigin = None,
+    mqtt: output_options.Mqtt = None,
+    mqtt_ca: output_options.MqttCa = None,
+    mqtt_commands: output_options.MqttCommands = False,
 ) -> None:
     """Teach and recognise a simulated wearer, for 45 seconds. It needs no device or file."""
     import shlex
@@ -41,7 +44,16 @@ def demo(
     from egosense.runtime.recognition.model import Model
     from egosense.runtime.service.station import StationOptions, open_station
 
-    serving = StationOptions(json=json, out=out, host=host, port=port, allowed_origins=allow_origin)
+    serving = StationOptions(
+        json=json,
+        out=out,
+        host=host,
+        port=port,
+        allowed_origins=allow_origin,
+        mqtt=mqtt,
+        mqtt_ca=mqtt_ca,
+        mqtt_commands=mqtt_commands,
+    )
     with (
         open_station("demo", serving) as station,
         Model(choose_bundle(bundle), backend.value) as model,

@@ -47,7 +47,7 @@ def play(station: Station, model: Model, *, rounds: int, speed: float) -> None:
         catalog = Catalog(model, library, names)
         library.add(READING.activity)
         logger.info("Named %r in words, with no example.", READING.activity)
-        _teach_once_each(catalog)
+        teach_once_each(catalog)
         end = rounds * ROUND_SECONDS
         toggles = tuple(
             Toggle(start + at, "video", on)
@@ -66,7 +66,7 @@ def play(station: Station, model: Model, *, rounds: int, speed: float) -> None:
             station.serve(catalog, feed, plan, _Narrator(rounds))
 
 
-def _teach_once_each(catalog: Catalog) -> None:
+def teach_once_each(catalog: Catalog) -> None:
     spans = covering_spans(0, TAKE_SECONDS, seconds=5, hop_seconds=2.5)
     for seed, scene in enumerate(TAUGHT):
         chunks = perform(scene, start=0, seconds=TAKE_SECONDS, seed=seed)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from egosense.runtime.outputs.files import EventFile
-from egosense.runtime.outputs.lines import JsonLines, PlainLines
+from egosense.runtime.outputs.lines import Lines
 from egosense.runtime.outputs.output import Output, Outputs
 
 
@@ -13,7 +13,7 @@ def replay_outputs(
 ) -> Outputs:
     """Lines on standard output, and the `--out` file, which is checked at once."""
     many = len(sources) > 1
-    outputs: list[Output] = [JsonLines() if json else PlainLines(name_sources=many)]
+    outputs: list[Output] = [Lines(as_json=json, name_sources=many)]
     if out:
         inputs = [*sources, str(imu)] if imu else sources
         outputs.append(EventFile(out, inputs=inputs, many=many))

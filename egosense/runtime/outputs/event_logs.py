@@ -25,7 +25,7 @@ class _GrowingFile:
             self._path.write_text(self._header, encoding="utf-8", newline="")
             self._begun = True
         if text:
-            with self._path.open("a", encoding="utf-8", newline="") as file:
+            with self._path.open("a", encoding="utf-8", errors="replace", newline="") as file:
                 file.write(text)
 
 

@@ -74,7 +74,7 @@ class _Documents:
     def _save(self) -> None:
         for path, text in self._render(self._timelines).items():
             draft = path.with_name(f".{path.name}.{os.getpid()}")
-            draft.write_text(text, encoding="utf-8")
+            draft.write_text(text, encoding="utf-8", errors="replace")
             draft.replace(path)
         self._saved_at = time.monotonic()
 

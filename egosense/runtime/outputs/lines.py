@@ -1,7 +1,9 @@
 """One line a result on standard output: JSON for programs, or plain text for people."""
 
+import json
 import os
 import sys
+from collections.abc import Callable
 from itertools import islice
 
 import msgspec
@@ -13,7 +15,8 @@ SHOWN_SCORES = 3
 
 
 def json_line(result: Result) -> str:
-    return msgspec.json.encode(result).decode()
+    # ASCII, which suits any terminal's encoding and any file's name.
+    return json.dumps(msgspec.to_builtins(result))
 
 
 def plain_line(result: Result) -> str:
@@ -31,33 +34,29 @@ def plain_line(result: Result) -> str:
     return one_line(line).rstrip()
 
 
-class JsonLines:
-    def write(self, result: Result) -> None:
-        _print(json_line(result))
-
-    def close(self) -> None:
-        pass
-
-
-class PlainLines:
-    def __init__(self, *, name_sources: bool = False) -> None:
-        self._name_sources = name_sources
-        self._source: str | None = None
-
-    def write(self, result: Result) -> None:
-        if self._name_sources and result.source != self._source:
-            self._source = result.source
-            _print(f"{one_line(result.source)}:")
-        _print(plain_line(result))
-
-    def close(self) -> None:
-        pass
-
-
-def _print(line: str) -> None:
+def print_now(line: str) -> None:
     try:
         print(line, flush=True)
     except BrokenPipeError:
         # Python flushes again at exit, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise
+
+
+class Lines:
+    def __init__(
+        self, *, as_json: bool, name_sources: bool, printer: Callable[[str], None] = print_now
+    ) -> None:
+        self._as_json = as_json
+        self._name_sources = name_sources and not as_json
+        self._print = printer
+        self._source: str | None = None
+
+    def write(self, result: Result) -> None:
+        if self._name_sources and result.source != self._source:
+            self._source = result.source
+            self._print(f"{one_line(result.source)}:")
+        self._print(json_line(result) if self._as_json else plain_line(result))
+
+    def close(self) -> None:
+        pass

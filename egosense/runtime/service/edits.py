@@ -9,6 +9,7 @@ from egosense.runtime.library.records import Rules, clean_descriptions, clean_te
 from egosense.runtime.outputs.status import ActivitySummary
 from egosense.runtime.recognition.activity import Activity
 from egosense.runtime.recognition.prompts import prompts_for
+from egosense.runtime.service.lesson import NO_OTHER_FIELDS
 from egosense.runtime.service.roster import Roster
 from egosense.runtime.words.embed import embed_words
 
@@ -19,6 +20,8 @@ class NotFound(InputError):
 
 @dataclass(frozen=True, slots=True)
 class NewActivity:
+    __pydantic_config__ = NO_OTHER_FIELDS
+
     name: str
     descriptions: tuple[str, ...] = ()
 
@@ -26,6 +29,8 @@ class NewActivity:
 @dataclass(frozen=True, slots=True)
 class ActivityChange:
     """What is left out stays as it is."""
+
+    __pydantic_config__ = NO_OTHER_FIELDS
 
     name: str | None = None
     descriptions: tuple[str, ...] | None = None

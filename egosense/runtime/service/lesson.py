@@ -5,10 +5,15 @@ from typing import Literal
 
 from egosense.sensors.names import SENSORS, Sensor
 
+# A request's misspelt field is refused, not passed over.
+NO_OTHER_FIELDS = {"extra": "forbid"}
+
 
 @dataclass(frozen=True, slots=True)
 class LiveLesson:
     """What is to come after `countdown`, for `seconds`; or the `last` seconds; or a past span."""
+
+    __pydantic_config__ = NO_OTHER_FIELDS
 
     activity: str | None = None
     kind: Literal["example", "counter", "background"] = "example"

@@ -30,7 +30,8 @@ def replay_paced(
     saved = (Toggle(switch.at, switch.sensor, switch.on) for switch in source.switches)
     plan = Plan(
         kind="replay",
-        name=source.name,
+        # The bytes of a file's name need not be text, as messages must be.
+        name=source.name.encode(errors="replace").decode(),
         options=replace(options, sensors=sensors, origin=first),
         speed=speed,
         end=stop,

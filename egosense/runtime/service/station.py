@@ -11,9 +11,10 @@ from functools import partial
 from pathlib import Path
 
 from egosense.errors import InputError
+from egosense.runtime.outputs.detached import DetachedPrinter
 from egosense.runtime.outputs.files import EventFile
-from egosense.runtime.outputs.lines import JsonLines, PlainLines
-from egosense.runtime.outputs.output import Output, Outputs
+from egosense.runtime.outputs.lines import Lines
+from egosense.runtime.outputs.output import Outputs
 from egosense.runtime.outputs.status import Display, ServiceKind
 from egosense.runtime.outputs.status_log import StatusLog
 from egosense.runtime.recognition.catalog import Catalog
@@ -106,8 +107,7 @@ class Station:
         with ExitStack() as stack:
             stack.enter_context(self._stopping_on_signals())
             read_keys = stack.enter_context(key_presses()) if self._has_live_view else None
-            terminal, display = self._open_terminal(keys=KEYS_HELP if read_keys else "")
-            stack.enter_context(self._outputs.led_by(terminal))
+            display = self._open_terminal(stack, keys=KEYS_HELP if read_keys else "")
             service = Service(
                 catalog,
                 feed,
@@ -132,14 +132,18 @@ class Station:
     def _has_live_view(self) -> bool:
         return sys.stdout.isatty() and not self._options.json
 
-    def _open_terminal(self, *, keys: str) -> tuple[Output, Display]:
+    def _open_terminal(self, stack: ExitStack, *, keys: str) -> Display:
         if self._has_live_view:
             from egosense.runtime.outputs.live_view import LiveView
 
             view = LiveView(keys=keys)
-            return view, view
-        lines = JsonLines() if self._options.json else PlainLines(name_sources=self._options.many)
-        return lines, StatusLog()
+            stack.enter_context(self._outputs.led_by(view))
+            return view
+        printer = stack.enter_context(closing(DetachedPrinter(lambda: self.is_stopped)))
+        options = self._options
+        lines = Lines(as_json=options.json, name_sources=options.many, printer=printer.print)
+        stack.enter_context(self._outputs.led_by(lines))
+        return StatusLog()
 
     def _open_mqtt(self) -> list[Display]:
         options = self._options

@@ -8,6 +8,11 @@ const milliseconds = (seconds) => (seconds === null ? "–" : `${Math.round(1000
 export function drawHealth() {
   const { health, now } = state.status;
   const backends = Object.entries(health.backends);
+  const faults = [
+    ["Lost chunks", health.lost_chunks],
+    ["Invalid chunks", health.invalid_chunks],
+    ["Clock jumps", health.clock_jumps],
+  ];
   const figures = [
     ...backends.map(([graph, backend]) => [`${graph[0].toUpperCase()}${graph.slice(1)} model`, backend]),
     ["Latency, median", milliseconds(health.latency)],
@@ -15,9 +20,7 @@ export function drawHealth() {
     ["Windows", health.windows],
     ["Skipped windows", health.skipped_windows],
     ["Dropped frames", health.dropped_frames],
-    ["Lost chunks", health.lost_chunks],
-    ["Invalid chunks", health.invalid_chunks],
-    ["Clock jumps", health.clock_jumps],
+    ...faults.filter(([, count]) => count),
     ["Camera open", health.camera_share === null ? "–" : `${Math.round(100 * health.camera_share)}% of the time`],
     ["Running for", clock(now)],
   ];

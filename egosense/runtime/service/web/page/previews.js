@@ -63,7 +63,7 @@ export class Traces extends Picture {
     this.samples = [...this.samples, ...fresh].filter(({ time }) => time > end - TRACE_SECONDS && time <= end);
     super.clear();
     const height = this.canvas.height / (gyro ? 2 : 1);
-    this.plot("accel", "Acceleration", { top: 0, height, least: 12 });
+    this.plot("accel", "Acceleration", { top: 0, height, least: 14 });
     if (gyro) this.plot("gyro", "Rotation", { top: height, height, least: 1 });
     Object.entries(AXIS_COLOURS).forEach(([axis, colour], index) => {
       this.pen.fillStyle = colour;
@@ -84,7 +84,7 @@ export class Traces extends Picture {
       pen.beginPath();
       for (const sample of samples) {
         const x = canvas.width * (1 - (end - sample.time) / TRACE_SECONDS);
-        pen.lineTo(x, top + height * (0.58 - (0.38 * sample[field][axis]) / reach));
+        pen.lineTo(x, top + height * (0.6 - (0.36 * sample[field][axis]) / reach));
       }
       pen.stroke();
     });

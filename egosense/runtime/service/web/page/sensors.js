@@ -8,6 +8,7 @@ import { socketTo } from "./stream.js";
 
 const PREVIEWS = { video: Picture, audio: Spectrogram, imu: Traces };
 const COVERS = { off: "Off. Nothing is captured.", "warming up": "Starting…", live: "" };
+const ORIGINS = { demo: "Simulated", replay: "From the recording" };
 
 const cards = Object.fromEntries(Object.keys(SENSOR_NAMES).map((sensor) => [sensor, createCard(sensor)]));
 let socket = null;
@@ -26,12 +27,12 @@ function createCard(sensor) {
 export function drawSensors() {
   for (const [sensor, { part, preview }] of Object.entries(cards)) {
     const status = state.status.sensors[sensor];
-    const shown = status ?? { on: false, state: "absent", reason: "Not part of this run.", device: "" };
+    const shown = status ?? { on: false, state: "absent", reason: "Not part of this run." };
     part(".switch").disabled = !status;
     part(".switch").ariaChecked = shown.on;
     part(".state").dataset.state = shown.state;
     setText(part(".state"), shown.state[0].toUpperCase() + shown.state.slice(1));
-    setText(part(".device"), shown.device);
+    setText(part(".device"), status ? (ORIGINS[state.status.kind] ?? status.device) : "");
     setText(part(".cover"), shown.reason || COVERS[shown.state]);
     part(".cover").hidden = shown.state === "live";
     if (shown.state !== "live") {

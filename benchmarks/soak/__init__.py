@@ -1,0 +1,1 @@
+"""Hours of wear with random switches and faults: `python -m benchmarks.soak`."""

@@ -1,0 +1,31 @@
+import pytest
+
+from benchmarks.live.running import Running
+
+
+@pytest.fixture
+def devices(virtual_camera, virtual_microphone, virtual_imu):
+    """The options that make `run` use all three virtual devices."""
+    return (
+        "--camera",
+        virtual_camera.url,
+        "--mic",
+        virtual_microphone.name,
+        "--imu",
+        virtual_imu.port,
+    )
+
+
+@pytest.fixture
+def run(default_bundle, home):
+    """Starts `egosense run`, for a `with` block."""
+
+    def start(*options):
+        return Running("run", "--port", 0, "--hop", 0.5, *options, home=home)
+
+    return start
+
+
+@pytest.fixture
+def imu_only(virtual_imu):
+    return "--sensors", "imu", "--imu", virtual_imu.port
