@@ -19,23 +19,45 @@ from egosense.runtime.child import run_module
 log = logging.getLogger(__name__)
 
 # Raise this when the export changes what it writes, so that cached bundles are made again.
-RECIPE = 1
+RECIPE = 2
 BUNDLE_BYTES = 1_200_000_000
 PACKAGED_CALIBRATION = Path(__file__).parents[1] / "training" / "calibration" / "fitted"
 
 
 def choose_bundle(folder: Path | None) -> Bundle:
     """The given bundle, else the one that `align` made the user's own, else the default."""
-    if folder is not None:
-        return Bundle.open(folder.expanduser())
-    aligned = home_folder() / "bundle"
-    return Bundle.open(aligned) if aligned.exists() else default_bundle()
+    return _users_bundle(folder) or default_bundle()
+
+
+def needs_export(folder: Path | None) -> bool:
+    """Whether this is a first run, on which `choose_bundle` will take minutes."""
+    return _users_bundle(folder) is None and not _default_folder().exists()
+
+
+def prepared_bundle(folder: Path | None) -> Bundle | None:
+    """As `choose_bundle`, but None where that would have to export the default."""
+    if bundle := _users_bundle(folder):
+        return bundle
+    with _one_at_a_time(_default_folder()):
+        bundle = _open_whole(_default_folder())
+        return bundle and _with_packaged_parts(bundle)
 
 
 def default_bundle() -> Bundle:
-    folder = cache_folder() / "bundles" / f"default-{RECIPE}"
+    folder = _default_folder()
     with _one_at_a_time(folder):
         return _with_packaged_parts(_open_whole(folder) or _export(folder))
+
+
+def _users_bundle(folder: Path | None) -> Bundle | None:
+    if folder is not None:
+        return Bundle.open(folder.expanduser())
+    aligned = home_folder() / "bundle"
+    return Bundle.open(aligned) if aligned.exists() else None
+
+
+def _default_folder() -> Path:
+    return cache_folder() / "bundles" / f"default-{RECIPE}"
 
 
 @contextmanager
@@ -61,7 +83,7 @@ def _open_whole(folder: Path) -> Bundle | None:
         for spec in bundle.manifest.graphs.values():
             verify_files(folder, spec)
     except InputError:
-        log.warning("The cached models in %s are damaged, so they will be made again.", folder)
+        log.warning("The cached models in %s are damaged, and must be made again.", folder)
         return None
     return bundle
 

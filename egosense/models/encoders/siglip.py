@@ -16,9 +16,9 @@ WEIGHTS = PinnedWeights(
             "config.json", 253, "fe8b5fe6d5734360678fd71c11c21e1ea3364bd8598d34295d9206335973ffd7"
         ),
         PinnedFile(
-            "tokenizer.json",
-            34_363_039,
-            "cb9140fae3ac5122c972d37adf83e1248471a38147ad76f8215c8872c6fd8322",
+            "tokenizer.model",
+            4_241_003,
+            "61a7b147390c64585d6c3543dd6fc636906c9af3865a5548f27f31aee1d4c8e2",
         ),
         PinnedFile(
             "model.safetensors",

@@ -1,7 +1,8 @@
 """Which backend runs the graphs."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from egosense.errors import InputError
@@ -36,6 +37,15 @@ def open_backend(name: str = "auto", *, threads: int | None = None) -> Backend:
             backends.append(CudaProviderBackend())
         backends.append(CpuBackend(threads=threads))
     return FirstThatLoads(backends)
+
+
+def every_backend(*, threads: int | None = None) -> dict[str, Callable[[], Backend]]:
+    """By name, a way to open each one alone. One that this machine lacks raises BackendError."""
+    return {
+        "tensorrt": TensorRtBackend,
+        "onnxruntime cuda": CudaProviderBackend,
+        "onnxruntime": partial(CpuBackend, threads=threads),
+    }
 
 
 class FirstThatLoads:

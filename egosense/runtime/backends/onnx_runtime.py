@@ -130,4 +130,7 @@ def open_plain(path: Path, description: str = "onnxruntime fp32") -> Graph:
     options = session_options(default_threads())
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.disable_prepacking", "1")
+    # In the file's own order, each narrow weight is widened when needed and its memory reused.
+    options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
+    options.enable_mem_pattern = False
     return SessionGraph(path, options, description)

@@ -28,14 +28,16 @@ def embed_words(bundle: Bundle, texts: Sequence[str]) -> Floats:
     if missing := [text for text, vector in vectors.items() if vector is None]:
         if len(missing) > QUIET_UP_TO:
             log.info("Embedding %d descriptions, once.", len(missing))
-        output = run_module(
-            "egosense.runtime.words.worker", bundle.folder, stdin=json.dumps(missing).encode()
-        )
-        rows = np.frombuffer(output, np.float32).reshape(len(missing), words.width)
-        for text, vector in zip(missing, rows, strict=True):
+        for text, vector in zip(missing, embed_afresh(bundle, missing), strict=True):
             vectors[text] = vector
             write_whole(folder / _file_name(text), vector.tobytes())
     return np.array([vectors[text] for text in texts], np.float32).reshape(-1, words.width)
+
+
+def embed_afresh(bundle: Bundle, texts: Sequence[str]) -> Floats:
+    request = json.dumps(texts).encode()
+    output = run_module("egosense.runtime.words.worker", bundle.folder, stdin=request)
+    return np.frombuffer(output, np.float32).reshape(len(texts), -1)
 
 
 def _file_name(text: str) -> str:

@@ -1,6 +1,5 @@
 """Whisper's early layers as graphs."""
 
-from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,7 @@ from egosense.models.encoders.whisper import WhisperSounds
 from egosense.runtime.backends.spec import Axis, GraphSpec
 from egosense.training.export import int8_layers, plain_layers, samples
 from egosense.training.export.graphs import reference_cases, seal_graph
-from egosense.training.export.smoothing import smoothed
-from egosense.training.export.weights import Block, array, whisper_blocks
+from egosense.training.export.weights import array, observe, whisper_blocks
 from egosense.training.export.writer import GraphWriter
 
 CALIBRATION_SOUNDS = 16
@@ -20,11 +18,20 @@ FRAMES = Axis("frames", least=2, usual=500, most=3000)
 
 def export_audio(model: WhisperSounds, folder: Path) -> GraphSpec:
     sources = whisper_blocks(model.layers)
-    plain = (source.weights() for source in sources)
-    _write(folder / "audio.onnx", model, plain, plain_layers.block)
-    calibration = [_mel(seconds=5, seed=seed) for seed in range(CALIBRATION_SOUNDS)]
-    blocks = smoothed(sources, lambda: [model(mel) for mel in calibration])
-    _write(folder / "audio.int8.onnx", model, blocks, int8_layers.block)
+    graph = GraphWriter(folder / "audio.onnx")
+    x = _steps(graph, model)
+    for source in sources:
+        x = plain_layers.block(graph, x, source.weights())
+    _finish(graph, x, model)
+
+    sounds = [_mel(seconds=5, seed=seed) for seed in range(CALIBRATION_SOUNDS)]
+    seen = observe(sources, lambda: [model(mel) for mel in sounds])
+    graph = GraphWriter(folder / "audio.int8.onnx")
+    x = _steps(graph, model)
+    for source, inputs in zip(sources, seen, strict=True):
+        x = int8_layers.block(graph, x, source.weights(), inputs)
+    _finish(graph, x, model)
+
     unseen = [{"mel": _mel(seconds=seconds, seed=100)} for seconds in (0.5, 2)]
     cases = reference_cases(model, unseen, ["tokens"])
     return seal_graph(folder, "audio", cases, {"mel": {2: FRAMES}})
@@ -34,22 +41,16 @@ def _mel(*, seconds: float, seed: int) -> torch.Tensor:
     return torch.from_numpy(samples.spectrogram(seconds=seconds, seed=seed))
 
 
-def _write(
-    path: Path,
-    model: WhisperSounds,
-    blocks: Iterable[Block],
-    write_block: Callable[[GraphWriter, str, Block], str],
-) -> None:
-    graph = GraphWriter(path)
+def _steps(graph: GraphWriter, model: WhisperSounds) -> str:
     x = graph.input("mel", np.float32, [1, model.conv1.in_channels, FRAMES.name])
     for conv in (model.conv1, model.conv2):
         x = graph.op(
             "Conv", x, array(conv.weight), array(conv.bias), pads=[1, 1], strides=conv.stride
         )
         x = plain_layers.gelu(graph, x, exact=True)
-    steps = graph.op("Shape", x, start=2)
-    positions = graph.op("Slice", array(model.positions), [0], steps, [0])
-    x = graph.op("Add", graph.op("Transpose", x, perm=[0, 2, 1]), positions)
-    for block in blocks:
-        x = write_block(graph, x, block)
+    positions = graph.op("Slice", array(model.positions), [0], graph.op("Shape", x, start=2), [0])
+    return graph.op("Add", graph.op("Transpose", x, perm=[0, 2, 1]), positions)
+
+
+def _finish(graph: GraphWriter, x: str, model: WhisperSounds) -> None:
     graph.finish(graph.op("Squeeze", x, [0]), "tokens", ["steps", model.conv2.out_channels])

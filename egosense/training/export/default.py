@@ -26,7 +26,7 @@ def export_default(folder: Path) -> None:
     log.info("[2/3] Converting the audio model")
     graphs["audio"] = export_audio(whisper.WhisperSounds(whisper_folder), folder)
     log.info("[3/3] Converting the text model")
-    tokenizer_file = siglip_folder / "tokenizer.json"
+    tokenizer_file = siglip_folder / "tokenizer.model"
     graphs["words"] = export_words(siglip.SiglipWords(siglip_folder), tokenizer_file, folder)
     manifest = Manifest(
         video=VideoSpec(identity=f"{siglip.WEIGHTS.identity}/picture/rgb224", width=768),

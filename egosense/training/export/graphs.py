@@ -29,6 +29,7 @@ def export_graph(
 ) -> GraphSpec:
     """Trace `module(*inputs.values())`. `checks` are further inputs that it must get right."""
     dynamic = dynamic or {}
+    shapes = tuple({n: axis.name for n, axis in dynamic.get(key, {}).items()} for key in inputs)
     module.eval()
     # The exporter tells of every optional package that it did not find.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -41,10 +42,7 @@ def export_graph(
             input_names=list(inputs),
             output_names=outputs,
             opset_version=OPSET,
-            dynamic_shapes=tuple(
-                {number: axis.name for number, axis in dynamic.get(key, {}).items()}
-                for key in inputs
-            ),
+            dynamic_shapes=shapes if dynamic else None,
             verbose=False,
         )
     ordered = [{key: given[key] for key in inputs} for given in (inputs, *checks)]

@@ -1,15 +1,22 @@
-"""Generated pictures and sounds, for calibration and for reference outputs.
-
-They calibrate as well as recordings do, and need no download or licence.
-"""
+"""Pictures and sounds for calibration and for reference outputs. None needs a download."""
 
 import cv2
 import numpy as np
+from skimage import data
 from transformers import WhisperFeatureExtractor
 
 from egosense.sensors.chunks import Floats, Pixels
 
 SAMPLE_RATE = 16_000
+
+
+def photos(*, size: int) -> Pixels:
+    """Some that scikit-image ships, a dim and blurred one, and a letterboxed one."""
+    found = [data.astronaut(), data.coffee(), data.chelsea(), data.rocket()]
+    found += [data.stereo_motorcycle()[0], cv2.cvtColor(data.camera(), cv2.COLOR_GRAY2RGB)]
+    found.append(cv2.GaussianBlur(found[4][100:400, 200:600], (0, 0), 4) // 3)
+    found.append(np.pad(found[0][:256, 100:400], ((60, 60), (0, 0), (0, 0))))
+    return np.stack([cv2.resize(x, (size, size), interpolation=cv2.INTER_AREA) for x in found])
 
 
 def pictures(count: int, *, size: int, seed: int) -> Pixels:

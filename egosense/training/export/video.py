@@ -1,6 +1,5 @@
 """SigLIP2's picture tower as graphs."""
 
-from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -11,53 +10,73 @@ from egosense.models.encoders.siglip import SiglipFrames
 from egosense.runtime.backends.spec import BATCH, Axis, GraphSpec
 from egosense.training.export import int8_layers, plain_layers, samples
 from egosense.training.export.graphs import reference_cases, seal_graph
-from egosense.training.export.smoothing import smoothed
-from egosense.training.export.weights import Block, Dense, Norm, array, siglip_blocks
+from egosense.training.export.rounding import round_dense
+from egosense.training.export.weights import Dense, Norm, array, observe, siglip_blocks
 from egosense.training.export.writer import GraphWriter
 
-CALIBRATION_PICTURES = 8
+GENERATED_PICTURES = 3
 FRAMES = Axis(BATCH, least=1, usual=1, most=16)
 
 
 def export_video(model: SiglipFrames, folder: Path) -> GraphSpec:
     size = model.tower.config.image_size
-    sources = siglip_blocks(model.tower.encoder.layers)
-    plain = (source.weights() for source in sources)
-    _write(folder / "video.onnx", model.tower, plain, plain_layers.block)
-    calibration = torch.from_numpy(samples.pictures(CALIBRATION_PICTURES, size=size, seed=0))
-    blocks = smoothed(sources, lambda: model(calibration))
-    _write(folder / "video.int8.onnx", model.tower, blocks, int8_layers.block)
+    write_plain(model, folder / "video.onnx")
+    write_int8(model, folder / "video.int8.onnx")
     unseen = torch.from_numpy(samples.pictures(2, size=size, seed=1))
     cases = reference_cases(model, [{"frames": unseen}], ["tokens"])
     return seal_graph(folder, "video", cases, {"frames": {0: FRAMES}})
 
 
-def _write(
-    path: Path,
-    tower: nn.Module,
-    blocks: Iterable[Block],
-    write_block: Callable[[GraphWriter, str, Block], str],
-) -> None:
-    graph = GraphWriter(path)
+def write_plain(model: SiglipFrames, path: Path) -> None:
+    """Bytes go in and are normalised in the graph, so a GPU is sent a quarter as much."""
+    tower, graph = model.tower, GraphWriter(path)
     size = tower.config.image_size
-    x = _patches(graph, graph.input("frames", np.uint8, [BATCH, size, size, 3]), tower.embeddings)
-    for block in blocks:
-        x = write_block(graph, x, block)
-    x = _pool(graph, plain_layers.norm(graph, x, Norm.of(tower.post_layernorm)), tower.head)
-    graph.finish(plain_layers.unit_rows(graph, x), "tokens", [BATCH, tower.config.hidden_size])
+    x = graph.cast(graph.input("frames", np.uint8, [BATCH, size, size, 3]), np.float32)
+    x = graph.op("Sub", graph.op("Div", x, 127.5), 1.0)
+    x = plain_layers.dense(graph, _patches(graph, x, tower), _patch_embedding(tower))
+    for source in siglip_blocks(tower.encoder.layers):
+        x = plain_layers.block(graph, x, source.weights())
+    _finish(graph, x, tower, rows=BATCH)
 
 
-def _patches(graph: GraphWriter, frames: str, embeddings: nn.Module) -> str:
-    """The patch convolution as one matmul. Bytes go in, so a GPU is sent a quarter as much."""
-    patch = embeddings.patch_size
-    across = embeddings.image_size // patch
-    x = graph.op("Sub", graph.op("Div", graph.cast(frames, np.float32), 127.5), 1.0)
-    x = graph.op("Reshape", x, [0, across, patch, across, patch * 3])
+def write_int8(model: SiglipFrames, path: Path) -> None:
+    tower, graph = model.tower, GraphWriter(path)
+    size, patch = tower.config.image_size, tower.config.patch_size
+    shapes = samples.pictures(GENERATED_PICTURES, size=size, seed=0)
+    pictures = torch.from_numpy(np.concatenate([shapes, samples.photos(size=size)]))
+    sources = siglip_blocks(tower.encoder.layers)
+    seen = observe(sources, lambda: model(pictures))
+
+    embedding = _patch_embedding(tower)
+    of_bytes = Dense(embedding.weight / 127.5, embedding.bias - embedding.weight.sum(axis=0))
+    patches = pictures.unfold(1, patch, patch).unfold(2, patch, patch).permute(0, 1, 2, 4, 5, 3)
+    rounded = round_dense(of_bytes, array(patches.reshape(-1, patch * patch * 3).float()))
+    x = _patches(graph, graph.input("frames", np.uint8, [1, size, size, 3]), tower)
+    x = int8_layers.dense_of_bytes(graph, x, rounded)
+    for source, inputs in zip(sources, seen, strict=True):
+        x = int8_layers.block(graph, x, source.weights(), inputs)
+    _finish(graph, x, tower, rows=1)
+
+
+def _patches(graph: GraphWriter, frames: str, tower: nn.Module) -> str:
+    """A row for each patch, which turns the patch convolution into one matmul."""
+    patch = tower.config.patch_size
+    across = tower.config.image_size // patch
+    x = graph.op("Reshape", frames, [0, across, patch, across, patch * 3])
     x = graph.op("Transpose", x, perm=[0, 1, 3, 2, 4])
-    x = graph.op("Reshape", x, [0, across * across, patch * patch * 3])
-    kernel = array(embeddings.patch_embedding.weight).transpose(2, 3, 1, 0)
-    offsets = array(embeddings.patch_embedding.bias + embeddings.position_embedding.weight)
-    return plain_layers.dense(graph, x, Dense(kernel.reshape(patch * patch * 3, -1), offsets))
+    return graph.op("Reshape", x, [0, across * across, patch * patch * 3])
+
+
+def _patch_embedding(tower: nn.Module) -> Dense:
+    """Its bias has a row for each patch: the position is part of it."""
+    convolution, positions = tower.embeddings.patch_embedding, tower.embeddings.position_embedding
+    kernel = array(convolution.weight).transpose(2, 3, 1, 0).reshape(-1, convolution.out_channels)
+    return Dense(kernel, array(convolution.bias + positions.weight))
+
+
+def _finish(graph: GraphWriter, x: str, tower: nn.Module, *, rows: int | str) -> None:
+    x = _pool(graph, plain_layers.norm(graph, x, Norm.of(tower.post_layernorm)), tower.head)
+    graph.finish(plain_layers.unit_rows(graph, x), "tokens", [rows, tower.config.hidden_size])
 
 
 def _pool(graph: GraphWriter, x: str, head: nn.Module) -> str:

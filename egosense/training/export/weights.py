@@ -1,8 +1,10 @@
 """A pre-norm transformer's weights as plain arrays, read from Hugging Face's layers."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from egosense.sensors.chunks import Floats
@@ -54,6 +56,16 @@ class Block:
 
 
 @dataclass(frozen=True, slots=True)
+class BlockInputs:
+    """What each of a block's dense layers was given, a row for each token."""
+
+    qkv: Floats
+    attention_out: Floats
+    expand: Floats
+    contract: Floats
+
+
+@dataclass(frozen=True, slots=True)
 class SourceBlock:
     """The modules of one block, under one set of names."""
 
@@ -76,6 +88,22 @@ class SourceBlock:
             contract=Dense.of(self.contract),
             exact_gelu=self.exact_gelu,
         )
+
+
+def observe(sources: Sequence[SourceBlock], run: Callable[[], object]) -> list[BlockInputs]:
+    """`run` takes the source network through typical inputs."""
+    watched = [(s.attention.q_proj, s.attention.out_proj, s.expand, s.contract) for s in sources]
+    rows: dict[nn.Module, list[Floats]] = {layer: [] for layers in watched for layer in layers}
+
+    def keep(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        rows[layer].append(array(inputs[0].flatten(0, -2)))
+
+    hooks = [layer.register_forward_pre_hook(keep) for layer in rows]
+    with torch.no_grad():
+        run()
+    for hook in hooks:
+        hook.remove()
+    return [BlockInputs(*(np.vstack(rows.pop(layer)) for layer in layers)) for layers in watched]
 
 
 def siglip_blocks(layers: nn.ModuleList) -> list[SourceBlock]:

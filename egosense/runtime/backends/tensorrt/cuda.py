@@ -86,8 +86,8 @@ class Buffer:
 
     def __init__(self, gpu: Gpu, size: int, dtype: DTypeLike) -> None:
         self._driver = gpu.driver
+        self._device = gpu.driver.mem_alloc(size * np.dtype(dtype).itemsize)
         self._host = gpu.driver.pagelocked_empty(size, dtype)
-        self._device = gpu.driver.mem_alloc(self._host.nbytes)
 
     @property
     def address(self) -> int:

@@ -1,0 +1,55 @@
+"""Everything that `doctor` looks at, in order."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from egosense.api.bundles import prepared_bundle
+from egosense.errors import InputError
+from egosense.runtime.diagnostics.finding import Finding
+from egosense.runtime.diagnostics.models import check_models
+from egosense.runtime.diagnostics.sensors import check_sensors
+from egosense.runtime.library.library import Library
+from egosense.runtime.service.presence import find_service
+from egosense.runtime.service.switches import switched_off
+from egosense.sensors.devices.choices import DeviceChoices
+from egosense.sensors.devices.live import LiveFeed
+
+
+def examine(bundle: Path | None, choices: DeviceChoices, *, seconds: float) -> Iterator[Finding]:
+    yield from _models(bundle)
+    yield _library()
+    yield from _sensors(choices, seconds)
+
+
+def _models(folder: Path | None) -> Iterator[Finding]:
+    try:
+        bundle = prepared_bundle(folder)
+    except InputError as error:
+        yield Finding("fail", "bundle", str(error))
+        return
+    if bundle is None:
+        fix = "Run `egosense build`, or any command that needs them."
+        yield Finding("note", "bundle", "the default models have not been prepared", fix)
+    else:
+        yield from check_models(bundle)
+
+
+def _library() -> Finding:
+    try:
+        library = Library()
+        detail = f"{len(library.activities())} activities, {len(library.examples())} examples"
+    except InputError as error:
+        return Finding("fail", "library", str(error))
+    return Finding("ok", "library", detail)
+
+
+def _sensors(choices: DeviceChoices, seconds: float) -> Iterator[Finding]:
+    if not choices.local:
+        yield Finding("note", "sensors", "none chosen", "Name one with --camera, --mic or --imu.")
+    elif find_service(["run"]):
+        fix = "Stop it and check again, or see `egosense sensor`."
+        yield Finding("note", "sensors", "`egosense run` is using them", fix)
+    else:
+        with closing(LiveFeed(choices, off=switched_off())) as feed:
+            yield from check_sensors(feed, choices, seconds=seconds)

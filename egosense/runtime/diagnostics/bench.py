@@ -1,0 +1,110 @@
+"""Times each stage of recognition on this machine, on every backend that it has."""
+
+import itertools
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from msgspec import structs
+
+from egosense.runtime.backends.choose import every_backend
+from egosense.runtime.backends.reference import load_cases, worst_error
+from egosense.runtime.backends.spec import BATCH, Arrays, Backend, BackendError, GraphSpec
+from egosense.runtime.bundle import Bundle
+from egosense.runtime.diagnostics.models import window_graphs
+from egosense.runtime.diagnostics.timing import Timing, time_repeatedly
+from egosense.runtime.library.library import Library
+from egosense.runtime.recognition.catalog import Catalog
+from egosense.runtime.recognition.model import Model
+from egosense.runtime.windows.stream import WindowStream
+from egosense.sensors.chunks import GRAVITY, AudioChunk, ImuChunk, VideoFrame
+
+log = logging.getLogger(__name__)
+
+WINDOW_SECONDS = 5.0
+LARGEST_BATCH = 8
+
+
+@dataclass(frozen=True, slots=True)
+class StageTime:
+    stage: str
+    backend: str
+    timing: Timing
+    # For a model: how far its outputs are from the source network's, as a share of their length.
+    error: float | None = None
+
+
+def time_models(
+    bundle: Bundle, *, only: str, threads: int | None, seconds: float
+) -> Iterator[StageTime]:
+    """`only` is a backend's name, or "auto" for all."""
+    for name, open_one in every_backend(threads=threads).items():
+        if only != "auto" and not name.startswith(only):
+            continue
+        try:
+            backend = open_one()
+        except BackendError as error:
+            log.info("Not timed: %s (%s).", name, error)
+            continue
+        with closing(backend):
+            for spec in window_graphs(bundle):
+                yield from _time_graph(backend, bundle, spec, seconds)
+                if spec.int8_file and name == "onnxruntime":
+                    exact = structs.replace(spec, int8_file=None)
+                    yield from _time_graph(backend, bundle, exact, seconds, batches=False)
+
+
+def _time_graph(
+    backend: Backend, bundle: Bundle, spec: GraphSpec, seconds: float, *, batches: bool = True
+) -> Iterator[StageTime]:
+    try:
+        graph = backend.load(bundle.folder, spec)
+    except BackendError as error:
+        log.warning("%s", error)
+        return
+    cases = load_cases(bundle.folder / spec.reference)
+    error = round(worst_error(graph, cases), 5)
+    largest = min(spec.batch.most, LARGEST_BATCH) if spec.batch and batches else 1
+    for rows in sorted({1, largest}):
+        inputs = _usual_size(cases[0].inputs, spec, rows)
+        timing = time_repeatedly(partial(graph.run, inputs), seconds=seconds, items=rows)
+        stage = f"{spec.name} model" + (f", each of {rows}" if rows > 1 else "")
+        yield StageTime(stage, graph.description, timing, error)
+
+
+def _usual_size(inputs: Arrays, spec: GraphSpec, rows: int) -> Arrays:
+    resized = dict(inputs)
+    for name, axes in spec.dynamic.items():
+        for number, axis in axes.items():
+            length = rows if axis.name == BATCH else axis.usual
+            resized[name] = resized[name].take(range(length), axis=number, mode="wrap")
+    return resized
+
+
+def time_window(model: Model, *, seconds: float) -> Iterator[StageTime]:
+    """Whole stages from raw samples, at the sizes and rates of common devices."""
+    scorer = Catalog(model, Library()).scorer
+    random, stream = np.random.default_rng(0), WindowStream(model.encoders)
+    picture = np.linspace(0, 255, 480 * 640 * 3).astype(np.uint8).reshape(480, 640, 3)
+    frames = (VideoFrame(start, picture) for start in itertools.count(WINDOW_SECONDS - 1, 1e-3))
+    times = np.arange(0, WINDOW_SECONDS, 0.01)
+    accel, gyro = random.normal(size=(2, len(times), 3)).astype(np.float32)
+    accel[:, 2] += GRAVITY
+    sound = random.uniform(-0.1, 0.1, round(48_000 * WINDOW_SECONDS)).astype(np.float32)
+    for chunk in (next(frames), AudioChunk(0, 48_000, sound), ImuChunk(times, accel, gyro)):
+        stream.push(chunk)
+    tokens = stream.cut(0, WINDOW_SECONDS).tokens
+    vectors = model.spaces.embed(tokens)
+
+    stages: dict[str, Callable[[], object]] = {
+        "scale and compare a frame": lambda: stream.push(next(frames)),
+        "5 s of sound to tokens": partial(stream.audio.cut, 0, WINDOW_SECONDS),
+        "5 s of motion to tokens": partial(stream.imu.cut, 0, WINDOW_SECONDS),
+        "tokens to vectors": partial(model.spaces.embed, tokens),
+        f"score {len(scorer.activities)} activities": partial(scorer.judge, vectors),
+    }
+    for stage, work in stages.items():
+        yield StageTime(stage, "as run uses it", time_repeatedly(work, seconds=seconds))

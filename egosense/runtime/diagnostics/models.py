@@ -1,0 +1,75 @@
+"""Checks a bundle's models, on each backend."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from egosense.errors import InputError
+from egosense.runtime.backends.choose import TENSORRT_FIX, every_backend
+from egosense.runtime.backends.files import verify_files
+from egosense.runtime.backends.reference import load_cases, worst_error
+from egosense.runtime.backends.spec import Backend, BackendError, GraphSpec
+from egosense.runtime.bundle import Bundle
+from egosense.runtime.diagnostics.finding import Finding
+from egosense.runtime.library.library import Library
+from egosense.runtime.recognition.calibration import Calibration
+from egosense.runtime.recognition.entries import list_entries
+from egosense.runtime.words.embed import embed_afresh, embed_words
+
+WHEN_ABSENT = {
+    "tensorrt": TENSORRT_FIX,
+    "onnxruntime cuda": "On an NVIDIA GPU with no TensorRT, install it in place of onnxruntime.",
+}
+
+
+def window_graphs(bundle: Bundle) -> list[GraphSpec]:
+    """Those that a backend runs. Words are embedded apart, once, on the CPU."""
+    return [spec for name, spec in bundle.manifest.graphs.items() if name != "words"]
+
+
+def check_models(bundle: Bundle) -> Iterator[Finding]:
+    try:
+        Calibration.read(bundle.folder)
+        for spec in bundle.manifest.graphs.values():
+            verify_files(bundle.folder, spec)
+    except InputError as error:
+        yield Finding("fail", "bundle", str(error))
+        return
+    yield Finding("ok", "bundle", f"{bundle.folder}: every file matches its checksum")
+    yield check_words(bundle)
+    for name, open_one in every_backend().items():
+        try:
+            backend = open_one()
+        except BackendError as error:
+            yield Finding("note", name, str(error), WHEN_ABSENT[name])
+            continue
+        with closing(backend):
+            for spec in window_graphs(bundle):
+                try:
+                    yield check_graph(backend, bundle, spec)
+                except BackendError as error:
+                    fix = "Upgrade that backend and its driver, or make the bundle again."
+                    yield Finding("fail", f"{spec.name} model", str(error), fix)
+
+
+def embed_all_words(bundle: Bundle) -> int:
+    """Fills the cache, so that the first `run` need not. Returns how many there are."""
+    prompts = [text for entry in list_entries(bundle, Library(), None) for text in entry.prompts]
+    return len(embed_words(bundle, prompts))
+
+
+def check_words(bundle: Bundle) -> Finding:
+    try:
+        embed_afresh(bundle, ["a test"])
+    except InputError as error:
+        return Finding("fail", "words model", str(error))
+    return Finding("ok", "words model", "onnxruntime fp32, agrees with its reference")
+
+
+def check_graph(backend: Backend, bundle: Bundle, spec: GraphSpec) -> Finding:
+    """Loading it also builds its engine, where the backend has engines."""
+    graph = backend.load(bundle.folder, spec)
+    error = worst_error(graph, load_cases(bundle.folder / spec.reference))
+    # For unit vectors, this is the cosine.
+    agreement = 1 - error**2 / 2
+    detail = f"{graph.description}, agreement with its reference {agreement:.4f}"
+    return Finding("ok", f"{spec.name} model", detail)

@@ -1,0 +1,53 @@
+"""Times a piece of work."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+LEAST_RUNS = 5
+MOST_RUNS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    wall_ms: float
+    # Of all the process's threads.
+    cpu_ms: float
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    median_ms: float
+    p10_ms: float
+    p90_ms: float
+    cpu_ms: float
+    runs: int
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample]) -> "Timing":
+        low, median, high = np.percentile([sample.wall_ms for sample in samples], [10, 50, 90])
+        # A mean, since some systems count CPU time in ticks longer than a run.
+        cpu = np.mean([sample.cpu_ms for sample in samples])
+        return cls(*(round(float(value), 3) for value in (median, low, high, cpu)), len(samples))
+
+
+def time_once(work: Callable[[], object], *, items: int = 1) -> Sample:
+    """The cost of each of the `items` that `work` handles."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    work()
+    return Sample(
+        (time.perf_counter() - wall) * 1000 / items, (time.process_time() - cpu) * 1000 / items
+    )
+
+
+def time_repeatedly(work: Callable[[], object], *, seconds: float, items: int = 1) -> Timing:
+    work()
+    samples: list[Sample] = []
+    deadline = time.perf_counter() + seconds
+    while len(samples) < LEAST_RUNS or (
+        time.perf_counter() < deadline and len(samples) < MOST_RUNS
+    ):
+        samples.append(time_once(work, items=items))
+    return Timing.of(samples)

@@ -1,0 +1,150 @@
+"""The whole backend against strict fakes."""
+
+import logging
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from egosense.errors import InputError
+from egosense.runtime.backends.choose import open_backend
+from tests.runtime.backends.graphs import expected, rows, write_graph
+
+
+@pytest.fixture
+def backend(trt):
+    with closing(open_backend("tensorrt")) as opened:
+        yield opened
+
+
+def load_afresh(folder, spec, name="tensorrt"):
+    with closing(open_backend(name)) as backend:
+        return backend.load(folder, spec).description
+
+
+@pytest.mark.parametrize("count", [1, 2, 4, 5, 14])
+def test_any_number_of_rows_comes_back_right(backend, tmp_path, count):
+    graph = backend.load(tmp_path, write_graph(tmp_path))
+    assert graph.description == "tensorrt fp16"
+    np.testing.assert_allclose(graph.run({"x": rows(count)})["y"], expected(rows(count)), atol=2e-3)
+
+
+def test_a_result_is_not_overwritten_by_the_next(backend, tmp_path):
+    graph = backend.load(tmp_path, write_graph(tmp_path, axis="steps"))
+    first = graph.run({"x": rows(3)})["y"]
+    graph.run({"x": rows(3, seed=2)})
+    np.testing.assert_allclose(first, expected(rows(3)), atol=2e-3)
+
+
+def test_running_allocates_nothing_and_copies_while_it_computes(backend, cuda, tmp_path):
+    graph = backend.load(tmp_path, write_graph(tmp_path))
+    allocations = cuda.allocations
+    graph.run({"x": rows(1)})
+    graph.run({"x": rows(12)})
+    assert cuda.allocations == allocations
+    assert cuda.overlapped_uploads == 2
+
+
+def test_any_thread_may_run_a_graph(backend, tmp_path):
+    graph = backend.load(tmp_path, write_graph(tmp_path))
+    inputs = [rows(3, seed) for seed in range(12)]
+    with ThreadPoolExecutor(4) as pool:
+        outputs = list(pool.map(lambda x: graph.run({"x": x})["y"], inputs))
+    np.testing.assert_allclose(outputs, [expected(x) for x in inputs], atol=2e-3)
+
+
+def test_an_input_beyond_the_profile_is_refused_and_the_next_still_runs(backend, tmp_path):
+    graph = backend.load(tmp_path, write_graph(tmp_path, axis="steps"))
+    with pytest.raises(InputError, match=r"the engine takes \(4, 16\)"):
+        graph.run({"x": rows(5)})
+    with pytest.raises(InputError, match=r"could not take x as \(1, 8\)"):
+        graph.run({"x": rows(1)[:, :8]})
+    np.testing.assert_allclose(graph.run({"x": rows(4)})["y"], expected(rows(4)), atol=2e-3)
+
+
+def test_an_engine_that_overflows_fp16_is_rebuilt_in_fp32_aloud(trt, tmp_path, caplog):
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        assert load_afresh(tmp_path, write_graph(tmp_path, gain=1e5)) == "tensorrt fp32"
+    assert "runs as tensorrt fp32, not tensorrt fp16" in caplog.text
+
+
+def test_an_engine_that_is_wrong_in_both_precisions_is_refused(trt, tmp_path):
+    with pytest.raises(InputError, match=r"refused \(tensorrt fp16: .*; tensorrt fp32: "):
+        load_afresh(tmp_path, write_graph(tmp_path, is_wrong=True))
+
+
+def test_an_engine_is_built_once_for_each_model_version_and_gpu(trt, cuda, tmp_path):
+    spec = write_graph(tmp_path)
+    counts = []
+    for owner, name, value in [
+        (trt, "__version__", "10.3.0"),
+        (trt, "__version__", "10.3.0"),
+        (trt, "__version__", "11.4.0.106"),
+        (cuda, "gpu_name", "Another GPU"),
+    ]:
+        setattr(owner, name, value)
+        load_afresh(tmp_path, spec)
+        counts.append(len(trt.builds))
+    assert counts == [1, 1, 2, 3]
+    load_afresh(tmp_path, write_graph(tmp_path, gain=2))
+    # The other model's build began with this GPU's timings.
+    assert trt.builds == [b"", b"", b"", b"timed "]
+
+
+def test_a_damaged_or_unloadable_engine_is_rebuilt(trt, tmp_path):
+    spec = write_graph(tmp_path)
+    load_afresh(tmp_path, spec)
+    (engine,) = tmp_path.glob("cache/engines/*/*.engine")
+    engine.write_bytes(engine.read_bytes()[:-5])
+    assert load_afresh(tmp_path, spec) == "tensorrt fp16"
+    trt.loads_to_refuse = 1
+    assert load_afresh(tmp_path, spec) == "tensorrt fp16"
+    assert len(trt.builds) == 3
+
+
+def test_a_full_gpu_gives_way_to_the_cpu(trt, cuda, tmp_path, caplog):
+    cuda.is_full = True
+    assert load_afresh(tmp_path, write_graph(tmp_path), "auto").startswith("onnxruntime")
+    assert "out of memory" in caplog.text
+
+
+def test_without_pycuda_auto_says_why_and_a_named_backend_fails(monkeypatch, tmp_path, caplog):
+    monkeypatch.setitem(sys.modules, "pycuda.driver", None)
+    caplog.set_level(logging.INFO)
+    assert load_afresh(tmp_path, write_graph(tmp_path), "auto").startswith("onnxruntime")
+    assert "not TensorRT: pycuda is not installed" in caplog.text
+    with pytest.raises(InputError, match=r"pycuda is not installed.*--backend onnxruntime"):
+        open_backend("tensorrt")
+
+
+def test_any_error_from_the_driver_means_no_gpu(cuda):
+    cuda.init = lambda: b"\xff".decode()
+    with pytest.raises(InputError, match="no NVIDIA GPU answers"):
+        open_backend("tensorrt")
+
+
+def test_a_version_that_is_too_old_is_named(trt, monkeypatch):
+    trt.__version__ = "8.6.1"
+    monkeypatch.setitem(sys.modules, "tensorrt_rtx", None)
+    with pytest.raises(InputError, match=r"8\.6\.1 is older than 10\.3"):
+        open_backend("tensorrt")
+
+
+def test_a_program_that_never_closes_the_backend_still_pops_the_context(cuda, tmp_path, request):
+    program = """
+import atexit, pathlib, sys
+from egosense.runtime.backends.choose import open_backend
+from tests.runtime.backends.graphs import write_graph
+from tests.runtime.backends.tensorrt import fake_cuda, fake_tensorrt
+cuda = sys.modules["pycuda.driver"] = fake_cuda.FakeCuda()
+sys.modules["tensorrt"] = fake_tensorrt.FakeTensorRt(cuda)
+atexit.register(lambda: print(cuda.allocations > 0, cuda.memory, cuda.pushed_on))
+folder = pathlib.Path(sys.argv[1])
+open_backend("tensorrt").load(folder, write_graph(folder))
+"""
+    command = [sys.executable, "-c", program, tmp_path]
+    output = subprocess.check_output(command, cwd=request.config.rootpath, text=True)
+    assert output == "True {} []\n"
