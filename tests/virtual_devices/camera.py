@@ -12,7 +12,7 @@ def colour_bars():
 
 
 class VirtualCamera:
-    """An MJPEG stream on loopback. Set `picture` to RGB pixels, or a function of the frame number."""
+    """An MJPEG stream on loopback. `picture` is RGB pixels, or makes them from a frame number."""
 
     def __init__(self, picture=None, *, rate=15):
         self.picture = colour_bars() if picture is None else picture

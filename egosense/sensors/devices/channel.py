@@ -53,10 +53,10 @@ class Channel:
     def accept(self, message: wire.Message, now: float) -> Chunk | None:
         """Raises `wire.Malformed`, and then nothing has changed but the count of what is lost."""
         chunk = None if isinstance(message, wire.Status) else wire.to_chunk(message)
-        if self.is_remote and self.is_on and message.stream != self.stream:
-            # A second publisher takes over only once the first has fallen silent.
-            if self.stream is None or now - self.heard_at > SILENT_SECONDS:
-                self.expect(message.stream, now, seq=message.seq)
+        # A second publisher takes over only once the first has fallen silent.
+        is_vacant = self.stream is None or now - self.heard_at > SILENT_SECONDS
+        if self.is_remote and self.is_on and is_vacant and message.stream != self.stream:
+            self.expect(message.stream, now, seq=message.seq)
         if not self.is_on or message.stream != self.stream or message.seq < self._next_seq:
             return None
         chunk = chunk and self._restamp(chunk, now)

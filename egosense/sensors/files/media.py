@@ -26,8 +26,12 @@ class Media:
     audio: AudioTrack | None
     telemetry_index: int | None
 
+    @property
+    def duration(self) -> float:
+        return max(track.end for track in (self.video, self.audio) if track)
 
-def probe(path: Path) -> Media:
+
+def probe(path: Path, *, may_be_cut: bool = False) -> Media:
     with open_container(path) as container:
         pictures = [
             stream
@@ -41,7 +45,8 @@ def probe(path: Path) -> Media:
             raise InputError(f"{path} holds no video or sound that can be decoded. Check the file.")
         if video:
             check_picture_size(path, video.width, video.height)
-        spans = _spans(path, container, [stream for stream in (video, audio) if stream])
+        streams = [stream for stream in (video, audio) if stream]
+        spans = _spans(path, container, streams, may_be_cut=may_be_cut)
         telemetry = (
             stream.index
             for stream in container.streams.data
@@ -60,7 +65,7 @@ def _video_track(path: Path, stream: Any, start: float, end: float) -> VideoTrac
 
 
 def _spans(
-    path: Path, container: InputContainer, streams: list[Any]
+    path: Path, container: InputContainer, streams: list[Any], *, may_be_cut: bool
 ) -> dict[int, tuple[float, float]]:
     zero = time_zero(container)
     whole = (container.duration or 0) / av.time_base
@@ -72,7 +77,7 @@ def _spans(
     length = max(stated.values())
     found = _last_packets(container, streams, length - _TAIL_SECONDS)
     reached = max(found.values(), default=zero) - zero
-    trusted = length > 0 and container.format.name.startswith(_STATES_LENGTH)
+    trusted = length > 0 and not may_be_cut and container.format.name.startswith(_STATES_LENGTH)
     if reached <= 0 or (trusted and reached < length - 1):
         raise InputError(
             f"{path} is cut short: it ends before its stated {length:.1f} s. Copy it again."

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from egosense.errors import InputError
 
+NO_IMU = Path("none")
+
 
 @dataclass(frozen=True, slots=True)
 class SourceOptions:

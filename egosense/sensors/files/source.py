@@ -7,14 +7,18 @@ from functools import lru_cache
 from pathlib import Path
 
 from egosense.errors import InputError
+from egosense.sensors.ego4d import source as ego4d
+from egosense.sensors.ego4d.tree import open_tree, tree_holding
 from egosense.sensors.files import gopro
 from egosense.sensors.files.media import probe
-from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.files.options import NO_IMU, SourceOptions
 from egosense.sensors.files.photo import PHOTO_SUFFIXES, open_photo
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.imu.log import NotAnImuLog, read_log
 from egosense.sensors.imu.members import is_log_name
 from egosense.sensors.imu.track import ImuTrack
+from egosense.sensors.recording.layout import is_recording
+from egosense.sensors.recording.source import open_recording
 
 __all__ = ["Source", "SourceOptions", "open_source"]
 
@@ -24,30 +28,38 @@ _SIDECAR_SUFFIXES = (".gcsv", ".csv", ".csv.gz", ".tsv", ".zip", ".txt")
 _NO_OPTIONS = SourceOptions()
 
 
-def open_source(argument: str, options: SourceOptions = _NO_OPTIONS) -> Source:
+def open_source(
+    argument: str, options: SourceOptions = _NO_OPTIONS, *, warn: bool = True
+) -> Source:
     """A video, a sound, a photo, an IMU log, a recorded folder, or an Ego4D id."""
     if options.imu_offset is not None and not abs(options.imu_offset) < 86_400:
         raise InputError("--imu-offset must be a number of seconds, under a day.")
     try:
         source = _open(argument, Path(argument), options)
+        if options.imu:
+            source = _with_named_log(source, options.imu, options)
     except OSError as error:
         raise InputError(f"Cannot read {argument}: {error.strerror}. Check the path.") from None
     warnings = (*source.warnings, *(source.imu.assumed if source.imu else ()))
-    for warning in warnings:
+    for warning in warnings if warn else ():
         _warn_once(f"{argument}: {warning}")
     return replace(source, warnings=warnings, options=options)
 
 
 def _open(name: str, path: Path, options: SourceOptions) -> Source:
+    if options.ego4d and name == path.name and not path.exists():
+        return ego4d.open_uid(name, open_tree(options.ego4d), options)
     _check_file(name, path)
+    if is_recording(path):
+        return open_recording(name, path)
     if path.suffix.lower() in PHOTO_SUFFIXES:
         return Source(name, path, 0.0, video=open_photo(path), is_photo=True, files=(path,))
     if path.is_dir() or is_log_name(path.name) or path.suffix.lower() == ".gpmf":
-        if options.imu:
-            raise InputError(f"{name} is an IMU log already. Use --imu with a video or a sound.")
         track = _read_imu(path, options)
         track = replace(track, origin=track.start - (options.imu_offset or 0.0))
         return Source(name, path, max(0.0, track.end), imu=track, files=(path,))
+    if tree := tree_holding(path):
+        return ego4d.open_file(name, path, tree, options)
     return _open_media(name, path, options)
 
 
@@ -62,25 +74,33 @@ def _check_file(name: str, path: Path) -> None:
 
 def _open_media(name: str, path: Path, options: SourceOptions) -> Source:
     media = probe(path)
-    length = max(track.end for track in (media.video, media.audio) if track)
-    source = Source(name, path, length, media.video, media.audio, files=(path,))
-    if options.imu == Path("none"):
-        return source
+    source = Source(name, path, media.duration, media.video, media.audio, files=(path,))
     if options.imu:
-        _check_file(str(options.imu), options.imu)
-        return _with_log(source, options.imu, _read_imu(options.imu, options), options)
+        return source
     for sidecar in _sidecars(path):
         try:
             return _with_log(source, sidecar, read_log(sidecar, options), options)
         except NotAnImuLog:
             # Notes and saved results share a video's stem too.
-            warning = f"{sidecar.name} names no IMU columns, so it was not used (see --imu-columns)"
-            source = replace(source, warnings=(*source.warnings, warning))
+            source = source.with_warning(
+                f"{sidecar.name} names no IMU columns, so it was not used (see --imu-columns)"
+            )
+        except InputError as error:
+            raise InputError(f"{error} To go without it, give --imu none.") from None
     if media.telemetry_index is None:
         return source
     if track := gopro.read_track(path, media.telemetry_index):
         return replace(source, imu=replace(track, origin=-(options.imu_offset or 0.0)))
-    return replace(source, warnings=(*source.warnings, "its GoPro telemetry holds no motion"))
+    return source.with_warning("its GoPro telemetry holds no motion")
+
+
+def _with_named_log(source: Source, path: Path, options: SourceOptions) -> Source:
+    if path == NO_IMU:
+        return replace(source, imu=None)
+    if source.is_photo or not (source.video or source.audio):
+        raise InputError(f"{source.name} is not a video or a sound, so it takes no --imu.")
+    _check_file(str(path), path)
+    return _with_log(source, path, _read_imu(path, options), options)
 
 
 def _read_imu(path: Path, options: SourceOptions) -> ImuTrack:

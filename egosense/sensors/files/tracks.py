@@ -66,6 +66,8 @@ class Source:
     # What was assumed or left out, which the user should know.
     warnings: tuple[str, ...] = ()
     options: SourceOptions = field(default_factory=SourceOptions)
+    # Where it begins in `path`, if it is only a part of that file.
+    offset: float = 0.0
 
     @property
     def fingerprint(self) -> list[str]:
@@ -73,11 +75,19 @@ class Source:
         files = [file for path in self.files for file in (path, *sorted(path.rglob("*")))]
         stats = {file.resolve(): file.stat() for file in files if file.is_file()}
         reading = replace(self.options, imu=None, ego4d=None)
-        return [repr(reading), *(f"{f} {s.st_size} {s.st_mtime_ns}" for f, s in stats.items())]
+        part = [f"from {self.offset} s"] if self.offset else []
+        return [
+            repr(reading),
+            *part,
+            *(f"{f} {s.st_size} {s.st_mtime_ns}" for f, s in stats.items()),
+        ]
 
     @property
     def sensors(self) -> tuple[Sensor, ...]:
         return tuple(sensor for sensor in SENSORS if getattr(self, sensor) is not None)
+
+    def with_warning(self, warning: str) -> "Source":
+        return replace(self, warnings=(*self.warnings, warning))
 
     def span(self, start: float | None, end: float | None) -> tuple[float, float]:
         """A user's span, checked, with its end cut to the source's."""

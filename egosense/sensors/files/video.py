@@ -33,6 +33,9 @@ class VideoTrack:
     def frames(self, start: float, end: float, *, rate: float, size: int) -> Iterator[VideoFrame]:
         """The first picture after each tick. Ticks count from zero, so a seek finds the same."""
         reformatter = VideoReformatter()
+        if self.rate < 1.5 * rate:
+            # Already about as sparse: jitter must not put two frames on one tick and lose one.
+            rate *= 2
         tick = math.floor(start * rate)
         time = -1 / self.rate
         for stamp, frame in decode_from(self.path, self.stream_index, tick / rate):

@@ -15,6 +15,7 @@ from egosense.sensors.imu.stamps import Restarts, clock_seconds
 from egosense.sensors.imu.units import Unit
 
 _QUANTITIES: tuple[Quantity, ...] = get_args(Quantity)
+_LONGEST_VIDEO_SECONDS = 24 * 3600
 
 
 @dataclass
@@ -59,7 +60,10 @@ def load(sheet: Sheet, app: App, *, rate: float | None, time_unit: Unit | None) 
     for block in sheet.blocks(columns, special):
         if clock:
             stamps = block[:, columns.index(clock.time.column)] * clock.unit.scale
-            stamps = app.with_pauses(stamps if app.on_video_clock else restarts.unwrap(stamps))
+            if app.on_video_clock:
+                stamps[~((stamps >= 0) & (stamps < _LONGEST_VIDEO_SECONDS))] = np.nan
+            else:
+                stamps = app.with_pauses(restarts.unwrap(stamps))
         for axes, series in loaded.series.items():
             own = np.ones(len(block), bool)
             if selector is not None:

@@ -134,13 +134,19 @@ class _Reader:
         raise self._no_gravity(tried)
 
     def _holds_gravity(self, columns: _Columns, unit: Unit) -> bool:
-        steady = inference.steady_magnitude(*columns.evidence()) * unit.scale
-        if _CREDIBLE_GRAVITY[0] < steady < _CREDIBLE_GRAVITY[1]:
-            return True
-        if not self._app.on_video_clock:
-            return False
-        self._assumed.append(f"gravity measures {steady:.1f} m/s², not 9.8: the IMU may be faulty")
-        return True
+        times, values = columns.evidence()
+        steady = inference.steady_magnitude(times, values) * unit.scale
+        if columns.axes.quantity != "linear" and steady > _CREDIBLE_GRAVITY[0] / 2:
+            # A sensor that is spun about averages its gravity away.
+            steady = max(
+                steady, min(GRAVITY, np.median(np.linalg.norm(values, axis=1)) * unit.scale)
+            )
+        holds = self._app.on_video_clock or _CREDIBLE_GRAVITY[0] < steady < _CREDIBLE_GRAVITY[1]
+        if holds and abs(steady / GRAVITY - 1) > 0.25:
+            self._assumed.append(
+                f"gravity measures {steady:.1f} m/s², not 9.8: the unit or the sensor may be wrong"
+            )
+        return holds
 
     def _no_gravity(self, tried: list[_Columns]) -> InputError:
         if not tried:

@@ -27,6 +27,12 @@ class Channel:
         sound = (np.abs(values) < MAX_READING).all(axis=1)
         return times[sound], values[sound]
 
+    def pages(self, start: float, end: float) -> Iterator[tuple[Seconds, Readings]]:
+        for page in self.series.pages:
+            low, high = max(start, page * PAGE_SECONDS), min(end, (page + 1) * PAGE_SECONDS)
+            if low < high:
+                yield self.read(low, high)
+
     def at(self, times: Seconds, *, step: float) -> tuple[Readings, NDArray[np.bool_]]:
         """Readings at another sensor's times, and which of those this one covers."""
         reach = max(0.1, 3 * self.series.step)
@@ -63,11 +69,8 @@ class ImuTrack:
 
     def blocks(self, start: float, end: float) -> Iterator[ImuChunk]:
         """A few seconds at a time. Where the gyroscope has a gap, a block has none."""
-        first, last = start + self.origin, end + self.origin
-        for page in self.accel.series.pages:
-            low, high = max(first, page * PAGE_SECONDS), min(last, (page + 1) * PAGE_SECONDS)
-            if low < high:
-                yield from self._joined(*self.accel.read(low, high))
+        for times, accel in self.accel.pages(start + self.origin, end + self.origin):
+            yield from self._joined(times, accel)
 
     def chunks(self, start: float, end: float) -> Iterator[ImuChunk]:
         for block in self.blocks(start, end):

@@ -1,0 +1,190 @@
+"""A manifest of the samples that are on disk, and the ids of the videos that are not."""
+
+import csv
+import logging
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
+
+from egosense.errors import InputError
+from egosense.sensors.ego4d import samples
+from egosense.sensors.ego4d.metadata import Clip, Video, overlap, union
+from egosense.sensors.ego4d.moments import Meaning
+from egosense.sensors.ego4d.samples import SAMPLE_SECONDS, Sample
+from egosense.sensors.ego4d.source import open_file
+from egosense.sensors.ego4d.tree import Tree
+from egosense.sensors.files.options import NO_IMU, SourceOptions
+from egosense.sensors.files.tracks import Source
+from egosense.sensors.names import Sensor
+
+log = logging.getLogger(__name__)
+
+_MIN_COVERAGE = 0.9
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    path: Path
+    label: str
+    start: float
+    end: float
+    group: str
+    split: str
+
+
+@dataclass
+class Selection:
+    tree: Tree
+    label_map: Mapping[str, Meaning]
+    sensors: tuple[Sensor, ...]
+    by_participant: bool = True
+    unlabelled_hours: float = 167.0
+    rows: list[Row] = field(default_factory=list)
+    to_download: set[str] = field(default_factory=set)
+    # Samples, by the reason.
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        if not self.tree.moments:
+            raise InputError(
+                f"{self.tree.root} has no Moments annotations. Run: "
+                f"ego4d --output_directory {self.tree.root} --datasets annotations"
+            )
+        self._unlabelled_room = round(self.unlabelled_hours * 3600 / SAMPLE_SECONDS)
+        self._clips: dict[str, list[Clip]] = {}
+        for clip in self.tree.clips.values():
+            self._clips.setdefault(clip.video_uid, []).append(clip)
+
+    def video_ids(self) -> list[str]:
+        """The test videos come first, so that training can avoid their wearers."""
+        moments = self.tree.moments
+        tested = {uid for uid in moments if any(split == "val" for split, _ in moments[uid])}
+        return sorted({*self.tree.videos, *moments}, key=lambda uid: (uid not in tested, uid))
+
+    def add_videos(self, uids: Iterable[str]) -> None:
+        tested: set[str] = set()
+        for uid in uids:
+            for row in self._rows(self.tree.videos.get(uid) or Video(uid)):
+                if row.split == "test":
+                    tested.add(row.group)
+                if row.split == "train" and row.group in tested:
+                    self.left_out["from a wearer who is in the test split"] += 1
+                elif row.split != "unlabelled":
+                    self.rows.append(row)
+                elif row.group not in tested and self._unlabelled_room > 0:
+                    self._unlabelled_room -= 1
+                    self.rows.append(row)
+
+    def write(self, folder: Path) -> None:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            draft = folder / "manifest.csv.part"
+            with draft.open("w", newline="", encoding="utf-8") as file:
+                table = csv.writer(file)
+                table.writerow(("path", "label", "start", "end", "group", "split"))
+                table.writerows(map(astuple, self.rows))
+            draft.replace(folder / "manifest.csv")
+            ids = "".join(f"{uid}\n" for uid in sorted(self.to_download))
+            (folder / "to_download.txt").write_text(ids, encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"Cannot write to {folder}: {error.strerror}. Change --out.") from None
+
+    def report(self, folder: Path) -> Iterator[str]:
+        yield f"Wrote {len(self.rows):,} samples to {folder / 'manifest.csv'}"
+        for split, count in Counter(row.split for row in self.rows).items():
+            labels = {row.label for row in self.rows if row.split == split} - {""}
+            yield f"  {split}: {count:,}" + (f" in {len(labels)} classes" if labels else "")
+        yield from (f"Left out {count:,}: {why}" for why, count in (+self.left_out).most_common())
+        if self.to_download:
+            datasets = "video_540ss imu" if "imu" in self.sensors else "video_540ss"
+            yield f"To get the other {len(self.to_download):,} annotated videos, run:"
+            yield (
+                f"  ego4d --output_directory {shlex.quote(str(self.tree.root))} --datasets "
+                f"{datasets} --video_uid_file {shlex.quote(str(folder / 'to_download.txt'))}"
+            )
+
+    def _rows(self, video: Video) -> list[Row]:
+        annotated = self.tree.moments.get(video.video_uid, [])
+        rows = []
+        for split, clip in sorted(annotated, key=lambda pair: pair[0] != "val"):
+            found = list(samples.labelled_samples(clip, self.label_map, self.left_out))
+            found = samples.of_one_set(found, self.left_out)
+            usable = self._on_disk(video, [clip], found, self.left_out)
+            name = "novel" if found and found[0].is_novel else {"val": "test"}.get(split, split)
+            rows += [Row(*place, self._group(video), name) for place in usable]
+        if self._unlabelled_room > 0:
+            taken = union([(clip.video_start_sec, clip.video_end_sec) for _, clip in annotated])
+            found = list(samples.unlabelled_samples((0, video.duration_sec or 0), taken))
+            usable = self._on_disk(video, self._clips.get(video.video_uid, []), found, Counter())
+            rows += [Row(*place, self._group(video), "unlabelled") for place in usable]
+        return rows
+
+    def _on_disk(
+        self, video: Video, clips: list[Clip], wanted: list[Sample], left_out: Counter[str]
+    ) -> list[tuple[Path, str, float, float]]:
+        """The samples that a file holds with every chosen sensor, in that file's own time."""
+        uid, places = video.video_uid, []
+        if not wanted:
+            return []
+        if lacking := self._never_recorded(video):
+            left_out[f"recorded without {lacking}"] += len(wanted)
+            return []
+        whole = self.tree.video_file(uid)
+        files = [(self.tree.clip_file(clip.clip_uid), clip.video_start_sec) for clip in clips]
+        has_imu = "imu" not in self.sensors or self.tree.imu_file(uid)
+        sources = self._opened([(whole, 0.0)] if whole else files) if has_imu else []
+        if not sources:
+            left_out["not downloaded"] += len(wanted)
+            self.to_download |= {uid} if wanted[0].label else set()
+            return []
+        for sample in wanted:
+            for source, offset in sources:
+                start = round(sample.start - offset, 3)
+                if self._is_covered(source, video, start, offset):
+                    places.append(
+                        (source.path, sample.label, start, round(start + SAMPLE_SECONDS, 3))
+                    )
+                    break
+            else:
+                left_out["a sensor has a gap, or the picture is redacted"] += 1
+        return places
+
+    def _never_recorded(self, video: Video) -> Sensor | None:
+        if video.video_uid not in self.tree.videos:
+            return None
+        if "imu" in self.sensors and not (video.has_imu or self.tree.imu_file(video.video_uid)):
+            return "imu"
+        return "audio" if "audio" in self.sensors and not video.has_audio else None
+
+    def _opened(self, files: list[tuple[Path | None, float]]) -> list[tuple[Source, float]]:
+        options = SourceOptions(imu=None if "imu" in self.sensors else NO_IMU)
+        sources = []
+        for path, offset in files:
+            try:
+                if path:
+                    sources.append((open_file(path.stem, path, self.tree, options), offset))
+            except InputError as error:
+                log.warning("%s", error)
+        return sources
+
+    def _is_covered(self, source: Source, video: Video, start: float, offset: float) -> bool:
+        end = start + SAMPLE_SECONDS
+        if start < 0 or end > source.duration + 0.05:
+            return False
+        if "video" in self.sensors and overlap(video.redacted, start + offset, end + offset):
+            return False
+        for sensor in self.sensors:
+            track = getattr(source, sensor)
+            seconds = overlap([(track.start, track.end)], start, end) if track else 0
+            if sensor == "imu" and source.imu:
+                seconds = sum(len(b.times) for b in source.imu.blocks(start, end)) / source.imu.rate
+            if seconds < _MIN_COVERAGE * SAMPLE_SECONDS:
+                return False
+        return True
+
+    def _group(self, video: Video) -> str:
+        if self.by_participant and video.fb_participant_id is not None:
+            return f"participant {video.fb_participant_id}"
+        return f"video {video.video_uid}"
