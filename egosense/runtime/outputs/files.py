@@ -1,5 +1,7 @@
 """`--out FILE`: the format that its suffix names, written without harming any other file."""
 
+import logging
+import math
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,37 +16,52 @@ from egosense.runtime.outputs.subtitles import subtitle_files
 from egosense.runtime.outputs.timeline import Timeline
 from egosense.runtime.results import Result, WindowResult
 
+logger = logging.getLogger(__name__)
+
+WARN_EVERY_SECONDS = 60.0
 # What a killed run can lose of a report.
 SAVE_EVERY_SECONDS = 60.0
 
 
 class EventFile:
-    """`inputs` are the files being read. `append` adds to an earlier run's .jsonl or .csv."""
+    """`inputs` are the files being read.
+
+    A live run adds to an earlier run's .jsonl or .csv, and outlasts a full disk.
+    """
 
     def __init__(
-        self, path: Path, *, inputs: Sequence[str] = (), many: bool = False, append: bool = False
+        self, path: Path, *, inputs: Sequence[str] = (), many: bool = False, is_live: bool = False
     ) -> None:
         self._path = path
-        with self._explained():
+        self._is_live = is_live
+        self._warned_at = -math.inf
+        try:
             _check_writable(path)
-            self._format = _open_format(path, inputs=inputs, many=many, append=append)
+            self._format = _open_format(path, inputs=inputs, many=many, append=is_live)
+        except OSError as error:
+            raise self._explain(error) from error
 
     def write(self, result: Result) -> None:
-        with self._explained():
+        with self._writing():
             self._format.write(result)
 
     def close(self) -> None:
-        with self._explained():
+        with self._writing():
             self._format.close()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _writing(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise InputError(
-                f"Cannot write {self._path}: {error.strerror}. Give --out another place."
-            ) from error
+            if not self._is_live:
+                raise self._explain(error) from error
+            if time.monotonic() - self._warned_at > WARN_EVERY_SECONDS:
+                self._warned_at = time.monotonic()
+                logger.warning("Events are missing from %s: %s.", self._path, error.strerror)
+
+    def _explain(self, error: OSError) -> InputError:
+        return InputError(f"Cannot write {self._path}: {error.strerror}. Give --out another place.")
 
 
 class _Documents:
@@ -72,11 +89,11 @@ class _Documents:
         return isinstance(result, WindowResult) and result.end <= self._timelines[-1].end
 
     def _save(self) -> None:
+        self._saved_at = time.monotonic()
         for path, text in self._render(self._timelines).items():
             draft = path.with_name(f".{path.name}.{os.getpid()}")
             draft.write_text(text, encoding="utf-8", errors="replace")
             draft.replace(path)
-        self._saved_at = time.monotonic()
 
 
 def _open_format(path: Path, *, inputs: Sequence[str], many: bool, append: bool) -> Output:

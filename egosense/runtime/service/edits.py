@@ -83,8 +83,9 @@ def remove_example(roster: Roster, example_id: str) -> None:
 def put_in_force(roster: Roster, *, added: str | None = None, removed: str | None = None) -> None:
     """Under `--activities`, what the user adds while it runs joins those that were named."""
     if (only := roster.catalog.only) is not None:
-        gone = {name_key(name) for name in (added, removed) if name}
-        names = [name for name in only if name_key(name) not in gone] + ([added] if added else [])
+        names = [name for name in only if name_key(name) != name_key(removed or "")]
+        if added and name_key(added) not in map(name_key, names):
+            names.append(added)
         roster.catalog.only = names or only
     roster.refresh()
 

@@ -28,6 +28,9 @@ else:
             return
         modes = termios.tcgetattr(sys.stdin)
         tty.setcbreak(sys.stdin)
+        # Ctrl-S would freeze the view, and recognition with it.
+        input_modes, *others = termios.tcgetattr(sys.stdin)
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, [input_modes & ~termios.IXON, *others])
         try:
             yield _read
         finally:

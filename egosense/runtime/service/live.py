@@ -52,4 +52,5 @@ def run_live(
             end=math.inf if duration is None else duration,
             off=off,
         )
+        feed.begin()
         station.serve(catalog, feed, plan)

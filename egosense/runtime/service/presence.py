@@ -24,7 +24,13 @@ class Presence:
     def announce(self, url: str) -> None:
         if self._address_file:
             draft = self._address_file.with_suffix(".draft")
-            draft.write_text(url, encoding="utf-8")
+            try:
+                draft.write_text(url, encoding="utf-8")
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write in {draft.parent} ({error.strerror}), so `egosense sensor` "
+                    "could not reach this run. Free some space, or set EGOSENSE_HOME."
+                ) from error
             draft.replace(self._address_file)
 
 

@@ -1,7 +1,6 @@
 """What surrounds the loop in `run`, `demo` and a paced `replay`: outputs, web, keys, signals."""
 
 import logging
-import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -22,6 +21,7 @@ from egosense.runtime.service.keys import key_presses
 from egosense.runtime.service.loop import Service
 from egosense.runtime.service.plan import Plan
 from egosense.runtime.service.presence import claim
+from egosense.runtime.service.signals import on_signals
 from egosense.runtime.service.teacher import Teacher
 from egosense.runtime.service.web.access import Access, is_loopback
 from egosense.runtime.service.web.listener import addresses, listen
@@ -73,7 +73,7 @@ class Station:
         self._outputs = stack.enter_context(Outputs([]))
         if options.out:
             file = EventFile(
-                options.out, inputs=options.inputs, many=options.many, append=kind == "run"
+                options.out, inputs=options.inputs, many=options.many, is_live=kind == "run"
             )
             self._outputs.add(file)
         access = Access(host=options.host, allowed_origins=options.allowed_origins or ())
@@ -105,7 +105,7 @@ class Station:
         self._web.hub.begin_afresh()
         options = replace(plan.options, history_seconds=HISTORY_SECONDS, run_id=self._web.hub.run)
         with ExitStack() as stack:
-            stack.enter_context(self._stopping_on_signals())
+            stack.enter_context(on_signals(self._stop))
             read_keys = stack.enter_context(key_presses()) if self._has_live_view else None
             display = self._open_terminal(stack, keys=KEYS_HELP if read_keys else "")
             service = Service(
@@ -172,28 +172,13 @@ class Station:
 
     def _press(self, key: str, service: Service) -> None:
         if key == "q":
-            self.is_stopped = True
+            self._stop()
         elif key in KEYS:
             status = service.sensors().get(KEYS[key])
             _switch_or_complain(service, KEYS[key], not (status and status.on))
 
-    @contextmanager
-    def _stopping_on_signals(self) -> Iterator[None]:
-        def stop(number: int, _: object) -> None:
-            self.is_stopped = True
-            # A second one ends the process at once.
-            signal.signal(number, signal.SIG_DFL)
-
-        numbers = [signal.SIGINT, signal.SIGTERM]
-        # Under nohup, a closed terminal is to be ignored.
-        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-            numbers.append(signal.SIGHUP)
-        before = {number: signal.signal(number, stop) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+    def _stop(self) -> None:
+        self.is_stopped = True
 
 
 def _switch_or_complain(service: Service, sensor: Sensor, on: bool) -> None:

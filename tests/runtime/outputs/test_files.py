@@ -41,11 +41,24 @@ def test_a_name_is_never_a_formula(tmp_path, name):
 
 def test_a_live_run_adds_to_the_last_one_and_a_replay_replaces_it(tmp_path):
     path = tmp_path / "out.csv"
-    write(path, recording("one"), append=True)
-    write(path, recording("two"), append=True)
+    write(path, recording("one"), is_live=True)
+    write(path, recording("two"), is_live=True)
     assert [row["activity"] for row in rows(path)] == ["one", "two"]
     write(path, recording("three"))
     assert [row["activity"] for row in rows(path)] == ["three"]
+
+
+def test_a_live_run_outlasts_a_file_that_cannot_be_written(tmp_path, caplog):
+    path = tmp_path / "out.jsonl"
+    live, replay = EventFile(path, is_live=True), EventFile(path)
+    path.mkdir()
+    with pytest.raises(InputError, match="Cannot write"):
+        replay.write(start(1.0, "lost"))
+    live.write(start(1.0, "lost"))
+    path.rmdir()
+    live.write(start(2.0, "kept"))
+    assert "Events are missing" in caplog.text
+    assert json.loads(path.read_text())["activity"] == "kept"
 
 
 def test_subtitles_are_in_order_of_onset_and_names_stay_text(tmp_path):

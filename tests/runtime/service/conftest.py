@@ -6,14 +6,10 @@ from benchmarks.live.running import Running
 @pytest.fixture
 def devices(virtual_camera, virtual_microphone, virtual_imu):
     """The options that make `run` use all three virtual devices."""
-    return (
-        "--camera",
-        virtual_camera.url,
-        "--mic",
-        virtual_microphone.name,
-        "--imu",
-        virtual_imu.port,
-    )
+    seeing_and_hearing = "--camera", virtual_camera.url, "--mic", virtual_microphone.name
+    # The board prints its header once, which a second run would miss.
+    columns = "--imu-columns", "t,ax,ay,az,gx,gy,gz", "--imu-units", "g,deg/s"
+    return *seeing_and_hearing, "--imu", virtual_imu.port, *columns
 
 
 @pytest.fixture

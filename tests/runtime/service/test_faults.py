@@ -4,11 +4,14 @@ import json
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 from benchmarks.live.running import COMMAND
+from egosense.errors import InputError
+from egosense.runtime.library.library import Library
 from egosense.runtime.service.remote import Remote
 from tests.runtime.outputs.mosquitto import Listener, Mosquitto
 from tests.runtime.service.waiting import wait_until
@@ -91,9 +94,16 @@ def test_a_second_run_is_refused_a_pause_is_survived_and_ctrl_c_ends_events(run,
             service.process.wait(1.5)
         service.process.send_signal(signal.SIGCONT)
         service.wait_for(lambda: "cannot keep up" in service.log)
+        resumed_at = service.remote.request("GET", "status")["now"]
+        service.wait_for(lambda: service.windows[-1]["end"] > resumed_at + 1)
         service.wait_for(lambda: len(service.of_type("start")) > len(service.of_type("end")))
-        os.killpg(service.process.pid, signal.SIGINT)
-        assert service.wait() == 0
+        with ThreadPoolExecutor() as pool:
+            take = pool.submit(service.remote.request, "POST", "teach", {"activity": "rowing"})
+            service.wait_for(lambda: service.remote.request("GET", "status")["take"])
+            os.killpg(service.process.pid, signal.SIGINT)
+            assert service.wait() == 0
+    assert isinstance(take.exception(), InputError)
+    assert Library().find("rowing") is None
     assert [e["id"] for e in service.of_type("end")] == [e["id"] for e in service.of_type("start")]
     assert service.of_type("end")[-1]["reason"] == "shutdown"
     assert "Traceback" not in service.log

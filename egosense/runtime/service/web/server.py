@@ -31,6 +31,9 @@ class WebServer:
     def close(self) -> None:
         self.hub.close()
         self.hub.wait_until_deserted(FAREWELL_SECONDS / 2)
+        # Python may abort if it exits while a thread is inside an extension's import.
+        while self._server is None and self._thread.is_alive():
+            self._thread.join(0.02)
         if self._server:
             self._server.should_exit = self._server.force_exit = True
         self._thread.join(FAREWELL_SECONDS / 2)

@@ -47,7 +47,7 @@ function drawRow(row, activity) {
     };
   }
   const threshold = part("[name=threshold]");
-  threshold.oninput = () => (part("output").value = threshold.valueAsNumber.toFixed(2));
+  threshold.oninput = () => (part(".value").textContent = threshold.valueAsNumber.toFixed(2));
   threshold.oninput();
 }
 

@@ -118,7 +118,9 @@ byId("wrong").onclick = async () => {
   dismiss();
 };
 form.oninput = drawSelection;
-form.onkeydown = ({ key }) => key === "Escape" && dismiss();
+form.onkeydown = ({ key }) => {
+  if (key === "Escape") dismiss();
+};
 form.onsubmit = async (submit) => {
   submit.preventDefault();
   const span = { start: Number(fields.start.value), end: Number(fields.end.value) };
