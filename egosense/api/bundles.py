@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 # Raise this when the export changes what it writes, so that cached bundles are made again.
 RECIPE = 2
+EXPORTER = "egosense.training.export.default"
 BUNDLE_BYTES = 1_200_000_000
 PACKAGED_CALIBRATION = Path(__file__).parents[1] / "training" / "calibration" / "fitted"
 
@@ -107,7 +108,7 @@ def _export(folder: Path) -> Bundle:
     with tempfile.TemporaryDirectory(".draft", f"{folder.name}.", folder.parent) as scratch:
         draft = Path(scratch) / "bundle"
         draft.mkdir()
-        run_module("egosense.training.export.default", draft)
+        run_module(EXPORTER, draft)
         draft.rename(folder)
     return Bundle.open(folder)
 

@@ -1,25 +1,31 @@
 """Runs memory-hungry work in a process of its own, which gives the memory back."""
 
 import logging
+import os
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from egosense.errors import InputError
 
 INPUT_ERROR_STATUS = 2
+INTERRUPTED_STATUS = 130
 
 
 def run_module(module: str, folder: Path, *, stdin: bytes = b"") -> bytes:
     """The parent's side: the child's standard output, or its InputError raised here."""
-    # -c in place of -m keeps the user's working folder from shadowing installed packages.
-    code = f"import sys; sys.path = {sys.path!r}; from {module} import main; main()"
+    # The parent's path, so that the user's working folder cannot shadow an installed package.
+    code = f"import sys; sys.path = {[*map(str, sys.path)]!r}; from {module} import main; main()"
     child = subprocess.run(
         [sys.executable, "-c", code, folder], input=stdin, stdout=subprocess.PIPE
     )
     if child.returncode == INPUT_ERROR_STATUS:
         raise InputError(child.stdout.decode())
+    if child.returncode == INTERRUPTED_STATUS:
+        raise KeyboardInterrupt
     if child.returncode < 0:
         raise InputError(
             f"A helper process ({module}) was killed by signal {-child.returncode}. If memory ran "
@@ -34,10 +40,17 @@ def serve(work: Callable[[Path], bytes | None]) -> None:
     """The child's side."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("egosense").setLevel(logging.INFO)
+    threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
     try:
         sys.stdout.buffer.write(work(Path(sys.argv[1])) or b"")
     except InputError as error:
         sys.stdout.buffer.write(str(error).encode())
         sys.exit(INPUT_ERROR_STATUS)
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(INTERRUPTED_STATUS)
+
+
+def _end_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)

@@ -13,6 +13,7 @@ from egosense.runtime.backends.tensorrt.backend import TensorRtBackend
 
 log = logging.getLogger(__name__)
 
+CPU = "onnxruntime"
 TENSORRT_FIX = (
     "TensorRT needs an NVIDIA GPU with its driver, and the `tensorrt` extra (see docs/install.md)."
 )
@@ -32,11 +33,10 @@ def open_backend(name: str = "auto", *, threads: int | None = None) -> Backend:
                     f"Cannot use TensorRT: {error}. {TENSORRT_FIX} Or use --backend onnxruntime."
                 ) from error
             log.info("Using ONNX Runtime, not TensorRT: %s.", error)
+    cpu = CpuBackend(threads=threads)
     if name != "tensorrt":
-        if has_cuda_provider():
-            backends.append(CudaProviderBackend())
-        backends.append(CpuBackend(threads=threads))
-    return FirstThatLoads(backends)
+        backends += [CudaProviderBackend(), cpu] if has_cuda_provider() else [cpu]
+    return FirstThatLoads(backends, cpu)
 
 
 def every_backend(*, threads: int | None = None) -> dict[str, Callable[[], Backend]]:
@@ -44,18 +44,19 @@ def every_backend(*, threads: int | None = None) -> dict[str, Callable[[], Backe
     return {
         "tensorrt": TensorRtBackend,
         "onnxruntime cuda": CudaProviderBackend,
-        "onnxruntime": partial(CpuBackend, threads=threads),
+        CPU: partial(CpuBackend, threads=threads),
     }
 
 
 class FirstThatLoads:
     """Chooses for each graph, so that one which a GPU refuses does not cost the others theirs."""
 
-    def __init__(self, backends: Sequence[Backend]) -> None:
+    def __init__(self, backends: Sequence[Backend], cpu: Backend) -> None:
         self._backends = backends
+        self._cpu = cpu
 
     def load(self, folder: Path, spec: GraphSpec) -> Graph:
-        *preferred, last = self._backends
+        *preferred, last = [self._cpu] if spec.cpu_only else self._backends
         for backend in preferred:
             try:
                 return backend.load(folder, spec)
@@ -70,5 +71,5 @@ class FirstThatLoads:
             ) from error
 
     def close(self) -> None:
-        for backend in self._backends:
+        for backend in {*self._backends, self._cpu}:
             backend.close()

@@ -1,13 +1,18 @@
-"""A graph's files: their checksums, and copies of them."""
+"""Files that are checked before use: a graph's own, and entries in the cache."""
 
+import functools
 import hashlib
+import logging
 import shutil
-import tempfile
+import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from egosense.errors import InputError
 from egosense.folders import cache_folder
 from egosense.runtime.backends.spec import GraphSpec
+
+log = logging.getLogger(__name__)
 
 # Smaller files are hashed on every use, larger ones only when they have changed.
 REMEMBER_ABOVE_BYTES = 4_000_000
@@ -38,8 +43,7 @@ def has_digest(path: Path, digest: str) -> bool:
     if not stamp.exists():
         if digest_of(path) != digest:
             return False
-        stamp.parent.mkdir(exist_ok=True)
-        stamp.touch()
+        write_whole(stamp, b"")
     return True
 
 
@@ -64,12 +68,22 @@ def copy_graph(spec: GraphSpec, source: Path, target: Path) -> None:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Write a cache entry at one stroke, behind its checksum."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write(hashlib.sha256(content).digest())
-        file.write(content)
-    Path(file.name).replace(path)
+    """Write a cache entry at one stroke, behind its checksum. A full disk only costs time."""
+    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}.draft")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.writelines([hashlib.sha256(content).digest(), content])
+        draft.replace(path)
+    except OSError as error:
+        _warn_once(f"Cannot write to the cache in {path.parent} ({error.strerror}).")
+        with suppress(OSError):
+            draft.unlink()
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning("%s That work will be repeated next time.", message)
 
 
 def read_whole(path: Path) -> bytes | None:

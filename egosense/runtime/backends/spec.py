@@ -37,6 +37,8 @@ class GraphSpec(Struct, frozen=True, kw_only=True):
     # Inputs, and what the source network made of them.
     reference: str
     dynamic: DynamicAxes = {}
+    # For a graph that needs FP32 and is too small to gain from a GPU.
+    cpu_only: bool = False
     # Every file that belongs to the graph, and its SHA-256.
     digests: dict[str, str]
 

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from msgspec import structs
 
-from egosense.runtime.backends.choose import every_backend
+from egosense.runtime.backends.choose import CPU, every_backend
 from egosense.runtime.backends.reference import load_cases, worst_error
 from egosense.runtime.backends.spec import BATCH, Arrays, Backend, BackendError, GraphSpec
 from egosense.runtime.bundle import Bundle
@@ -50,9 +50,9 @@ def time_models(
             log.info("Not timed: %s (%s).", name, error)
             continue
         with closing(backend):
-            for spec in window_graphs(bundle):
+            for spec in window_graphs(bundle, on_gpu=name != CPU):
                 yield from _time_graph(backend, bundle, spec, seconds)
-                if spec.int8_file and name == "onnxruntime":
+                if spec.int8_file and name == CPU:
                     exact = structs.replace(spec, int8_file=None)
                     yield from _time_graph(backend, bundle, exact, seconds, batches=False)
 

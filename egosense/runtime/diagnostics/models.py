@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from egosense.errors import InputError
-from egosense.runtime.backends.choose import TENSORRT_FIX, every_backend
+from egosense.runtime.backends.choose import CPU, TENSORRT_FIX, every_backend
 from egosense.runtime.backends.files import verify_files
 from egosense.runtime.backends.reference import load_cases, worst_error
 from egosense.runtime.backends.spec import Backend, BackendError, GraphSpec
@@ -21,9 +21,10 @@ WHEN_ABSENT = {
 }
 
 
-def window_graphs(bundle: Bundle) -> list[GraphSpec]:
+def window_graphs(bundle: Bundle, *, on_gpu: bool = False) -> list[GraphSpec]:
     """Those that a backend runs. Words are embedded apart, once, on the CPU."""
-    return [spec for name, spec in bundle.manifest.graphs.items() if name != "words"]
+    graphs = (spec for name, spec in bundle.manifest.graphs.items() if name != "words")
+    return [spec for spec in graphs if not (on_gpu and spec.cpu_only)]
 
 
 def check_models(bundle: Bundle) -> Iterator[Finding]:
@@ -43,7 +44,7 @@ def check_models(bundle: Bundle) -> Iterator[Finding]:
             yield Finding("note", name, str(error), WHEN_ABSENT[name])
             continue
         with closing(backend):
-            for spec in window_graphs(bundle):
+            for spec in window_graphs(bundle, on_gpu=name != CPU):
                 try:
                     yield check_graph(backend, bundle, spec)
                 except BackendError as error:

@@ -12,7 +12,6 @@ from egosense.training.export.graphs import reference_cases, seal_graph
 from egosense.training.export.weights import array, observe, whisper_blocks
 from egosense.training.export.writer import GraphWriter
 
-CALIBRATION_SOUNDS = 16
 FRAMES = Axis("frames", least=2, usual=500, most=3000)
 
 
@@ -24,8 +23,9 @@ def export_audio(model: WhisperSounds, folder: Path) -> GraphSpec:
         x = plain_layers.block(graph, x, source.weights())
     _finish(graph, x, model)
 
-    sounds = [_mel(seconds=5, seed=seed) for seed in range(CALIBRATION_SOUNDS)]
-    seen = observe(sources, lambda: [model(mel) for mel in sounds])
+    seen = observe(
+        sources, lambda: [model(torch.from_numpy(mel)) for mel in samples.calibration_sounds()]
+    )
     graph = GraphWriter(folder / "audio.int8.onnx")
     x = _steps(graph, model)
     for source, inputs in zip(sources, seen, strict=True):

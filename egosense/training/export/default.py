@@ -5,6 +5,7 @@ from pathlib import Path
 
 import transformers
 
+from egosense.errors import InputError
 from egosense.models.encoders import siglip, whisper
 from egosense.runtime.bundle import AudioSpec, Bundle, Manifest, VideoSpec, WordsSpec
 from egosense.runtime.child import serve
@@ -39,5 +40,15 @@ def export_default(folder: Path) -> None:
     Bundle(folder, manifest).write_manifest()
 
 
+def _export_or_explain(folder: Path) -> None:
+    try:
+        export_default(folder)
+    except OSError as error:
+        raise InputError(
+            f"Could not prepare the models ({error}). Free some disk space, or set EGOSENSE_CACHE "
+            "to another folder, and run again."
+        ) from error
+
+
 def main() -> None:
-    serve(export_default)
+    serve(_export_or_explain)

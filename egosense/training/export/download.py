@@ -4,7 +4,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import (
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    try_to_load_from_cache,
+)
 
 from egosense.errors import InputError
 from egosense.models.encoders.pinned import PinnedFile, PinnedWeights
@@ -42,6 +47,8 @@ def _download(model: PinnedWeights, file: PinnedFile) -> None:
     if file.size_bytes > 1e6:
         log.info("  %s: %s, %s MB", model.repository, file.name, f"{file.size_bytes / 1e6:,.0f}")
     try:
+        # With no network this fails at once, where the download would retry for half a minute.
+        get_hf_file_metadata(hf_hub_url(model.repository, file.name, revision=model.revision))
         hf_hub_download(
             model.repository,
             file.name,

@@ -10,7 +10,15 @@ from egosense.sensors.chunks import Floats, Pixels
 SAMPLE_RATE = 16_000
 
 
-def photos(*, size: int) -> Pixels:
+def calibration_pictures(*, size: int) -> Pixels:
+    return np.concatenate([pictures(3, size=size, seed=0), _photos(size=size)])
+
+
+def calibration_sounds() -> list[Floats]:
+    return [spectrogram(seconds=5, seed=seed) for seed in range(16)]
+
+
+def _photos(*, size: int) -> Pixels:
     """Some that scikit-image ships, a dim and blurred one, and a letterboxed one."""
     found = [data.astronaut(), data.coffee(), data.chelsea(), data.rocket()]
     found += [data.stereo_motorcycle()[0], cv2.cvtColor(data.camera(), cv2.COLOR_GRAY2RGB)]

@@ -14,7 +14,6 @@ from egosense.training.export.rounding import round_dense
 from egosense.training.export.weights import Dense, Norm, array, observe, siglip_blocks
 from egosense.training.export.writer import GraphWriter
 
-GENERATED_PICTURES = 3
 FRAMES = Axis(BATCH, least=1, usual=1, most=16)
 
 
@@ -42,8 +41,7 @@ def write_plain(model: SiglipFrames, path: Path) -> None:
 def write_int8(model: SiglipFrames, path: Path) -> None:
     tower, graph = model.tower, GraphWriter(path)
     size, patch = tower.config.image_size, tower.config.patch_size
-    shapes = samples.pictures(GENERATED_PICTURES, size=size, seed=0)
-    pictures = torch.from_numpy(np.concatenate([shapes, samples.photos(size=size)]))
+    pictures = torch.from_numpy(samples.calibration_pictures(size=size))
     sources = siglip_blocks(tower.encoder.layers)
     seen = observe(sources, lambda: model(pictures))
 

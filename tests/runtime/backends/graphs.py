@@ -7,6 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 from egosense.runtime.backends.files import digest_of
 from egosense.runtime.backends.reference import Case, save_cases
 from egosense.runtime.backends.spec import BATCH, Axis, GraphSpec
+from egosense.runtime.bundle import AudioSpec, Bundle, Manifest, VideoSpec, WordsSpec
 
 WIDTH = 16
 WEIGHT = np.random.default_rng(0).normal(size=(WIDTH, WIDTH)).astype(np.float32)
@@ -52,3 +53,12 @@ def write_graph(folder, *, gain=1.0, int8_weight=None, is_wrong=False, axis=BATC
         dynamic={"x": {0: Axis(axis, 1, 1, 4)}},
         digests={path.name: digest_of(path) for path in folder.glob("small.*")},
     )
+
+
+def write_bundle(folder, gain=1):
+    folder.mkdir(exist_ok=True)
+    kinds = {"video": VideoSpec, "audio": AudioSpec, "words": WordsSpec}
+    specs = {name: kind(identity="small", width=16) for name, kind in kinds.items()}
+    bundle = Bundle(folder, Manifest(graphs={"video": write_graph(folder, gain=gain)}, **specs))
+    bundle.write_manifest()
+    return bundle

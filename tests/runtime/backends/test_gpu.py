@@ -40,7 +40,7 @@ def test_a_graph_that_overflows_fp16_runs_in_fp32(backend, tmp_path):
 
 
 def test_every_shipped_graph_matches_its_source_in_fp16(backend, default_bundle):
-    for spec in window_graphs(default_bundle):
+    for spec in window_graphs(default_bundle, on_gpu=True):
         graph = backend.load(default_bundle.folder, spec)
         assert graph.description.endswith("fp16")
         assert worst_error(graph, load_cases(default_bundle.folder / spec.reference)) < 0.02

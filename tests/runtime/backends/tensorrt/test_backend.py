@@ -8,6 +8,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from msgspec import structs
 
 from egosense.errors import InputError
 from egosense.runtime.backends.choose import open_backend
@@ -103,6 +104,11 @@ def test_a_damaged_or_unloadable_engine_is_rebuilt(trt, tmp_path):
     trt.loads_to_refuse = 1
     assert load_afresh(tmp_path, spec) == "tensorrt fp16"
     assert len(trt.builds) == 3
+
+
+def test_a_graph_that_asks_for_the_cpu_gets_it_whatever_the_backend(trt, tmp_path):
+    spec = structs.replace(write_graph(tmp_path), cpu_only=True)
+    assert load_afresh(tmp_path, spec) == "onnxruntime fp32"
 
 
 def test_a_full_gpu_gives_way_to_the_cpu(trt, cuda, tmp_path, caplog):

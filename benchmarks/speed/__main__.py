@@ -1,0 +1,31 @@
+"""Speed against PyTorch, ONNX Runtime and OpenVINO. Run it on an idle machine."""
+
+import argparse
+import os
+from pathlib import Path
+
+import psutil
+
+from benchmarks.speed import encoders, replay, scaling
+
+PARTS = {
+    "frame": encoders.compare_frames,
+    "sound": encoders.compare_sounds,
+    "replay": replay.compare_replays,
+    "scaling": scaling.measure_scaling,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the public recordings")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--threads", type=int, default=2)
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        print(f"\n{name}: {os.cpu_count()} cores, {psutil.cpu_percent(1):.0f}% busy beforehand")
+        for line in PARTS[name](arguments.data, arguments.threads):
+            print(line, flush=True)
+
+
+main()

@@ -1,0 +1,112 @@
+"""The first run, in real processes. A small, controllable export stands in for the long one."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from egosense.api.bundles import choose_bundle, needs_export, prepared_bundle
+from egosense.errors import InputError
+
+SMALL_EXPORT = """
+import os, pathlib, time
+from egosense.runtime.child import serve
+from tests.runtime.backends.graphs import write_bundle
+
+def export(folder):
+    here = pathlib.Path(__file__).parent
+    write_bundle(folder)
+    (here / f"{os.getpid()}.started").touch()
+    while (here / "hold").exists():
+        time.sleep(0.01)
+
+def main():
+    serve(export)
+"""
+FIRST_RUN = """
+import logging, signal
+from egosense.api import bundles
+signal.signal(signal.SIGINT, signal.default_int_handler)
+logging.basicConfig(level=logging.INFO)
+bundles.EXPORTER = "small_export"
+print(bundles.default_bundle().folder, end="")
+"""
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch, request):
+    monkeypatch.setenv("EGOSENSE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), str(request.config.rootpath)]))
+    (tmp_path / "small_export.py").write_text(SMALL_EXPORT)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    yield lambda: subprocess.Popen([sys.executable, "-c", FIRST_RUN], text=True, **pipes)
+    (tmp_path / "hold").unlink(missing_ok=True)
+
+
+def wait_for(condition):
+    while not (result := condition()):
+        time.sleep(0.01)
+    return result
+
+
+def exports(tmp_path):
+    return [int(path.stem) for path in tmp_path.glob("*.started")]
+
+
+def test_two_first_runs_at_once_share_one_export(start, tmp_path):
+    assert needs_export(None)
+    (tmp_path / "hold").touch()
+    first = start()
+    wait_for(lambda: exports(tmp_path))
+    second = start()
+    assert "Waiting for it" in second.stderr.readline()
+    (tmp_path / "hold").unlink()
+    assert first.communicate()[0] == second.communicate()[0] != ""
+    assert len(exports(tmp_path)) == 1
+    assert not needs_export(None)
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_first_run_leaves_nothing_running_and_the_next_succeeds(
+    start, tmp_path, how
+):
+    (tmp_path / "hold").touch()
+    run = start()
+    wait_for(lambda: exports(tmp_path))
+    run.send_signal(how)
+    # The exporter shares that standard error, so this also waits for it to end.
+    run.communicate()
+    assert run.returncode
+    assert prepared_bundle(None) is None
+    (tmp_path / "hold").unlink()
+    assert start().communicate()[0] == str(prepared_bundle(None).folder)
+    assert not list(tmp_path.glob("cache/bundles/*.draft"))
+
+
+@pytest.mark.parametrize("name", ["small.onnx", "manifest.json"])
+def test_a_damaged_cache_is_made_again_aloud(start, tmp_path, name):
+    start().communicate()
+    os.truncate(prepared_bundle(None).folder / name, 20)
+    assert "are damaged" in start().communicate()[1]
+    assert prepared_bundle(None)
+    assert len(exports(tmp_path)) == 2
+
+
+def test_the_packaged_parts_are_renewed_without_an_export(start, tmp_path):
+    start().communicate()
+    folder = prepared_bundle(None).folder
+    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    for name in before:
+        if name.startswith(("calibration", "motion")):
+            (folder / name).write_text("stale")
+    start().communicate()
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+    assert len(exports(tmp_path)) == 1
+
+
+def test_a_folder_that_is_no_bundle_is_named(tmp_path):
+    with pytest.raises(InputError, match="is not a usable bundle"):
+        choose_bundle(tmp_path)
