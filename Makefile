@@ -1,7 +1,8 @@
 PYTHON ?= python3
+VENV ?= .venv
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint device check-install
 
 install: .venv/.installed
 
@@ -15,7 +16,19 @@ install: .venv/.installed
 demo: install
 	$(BIN)/egosense demo
 
-test: install
+# NVIDIA's bindings, in which a test looks up every name that the TensorRT backend uses.
+# Without a wheel for this Python, that test skips.
+ifeq ($(shell uname -sm),Linux x86_64)
+BINDINGS := .venv/tensorrt-10 .venv/tensorrt-11
+endif
+
+.venv/tensorrt-10: | install
+	-$(BIN)/pip install --no-deps --target $@ tensorrt-cu12-bindings==10.3.0
+
+.venv/tensorrt-11: | install
+	-$(BIN)/pip install --no-deps --target $@ "tensorrt-cu13-bindings==11.4.*"
+
+test: install $(BINDINGS)
 	$(BIN)/pytest
 
 lint: install
@@ -23,3 +36,14 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# For a device that is handed a bundle: no torch, and the system's TensorRT and OpenCV are seen.
+device:
+	$(PYTHON) -m venv --system-site-packages $(VENV)
+	$(VENV)/bin/python scripts/device_requirements.py > $(VENV)/requirements.txt
+	$(VENV)/bin/pip install -r $(VENV)/requirements.txt
+	$(VENV)/bin/pip install --no-deps -e .
+
+check-install: install
+	scripts/check_install.sh wheel
+	scripts/check_install.sh device

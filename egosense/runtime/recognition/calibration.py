@@ -34,8 +34,6 @@ class SpaceScale(Struct, frozen=True, kw_only=True):
 class WordsScale(Struct, frozen=True, kw_only=True):
     slope: float
     midpoint: float
-    # How much of the picture's match with unrelated descriptions is taken off.
-    bank_weight: float
     # With this many examples, words and examples count equally.
     equal_at: float
     # Words and examples err differently, so together they say more than their mean.
@@ -51,7 +49,8 @@ class Scales(Struct, frozen=True, kw_only=True):
 @dataclass(frozen=True, slots=True)
 class Calibration:
     scales: Scales
-    # "SPACE_centre", an optional "SPACE_spread" or "SPACE_projection", and "word_bank".
+    # For "video" and "audio": "SPACE_centre", and optionally "SPACE_spread" and
+    # "SPACE_projection" (see `centred`). "word_bank" has everyday descriptions, for the trainer.
     arrays: dict[str, Floats]
 
     @classmethod

@@ -17,6 +17,7 @@ from egosense.runtime.recognition.activity import Activity, Prototype, own_proto
 from egosense.runtime.recognition.entries import Entry, list_entries
 from egosense.runtime.recognition.examples import ExampleVectors
 from egosense.runtime.recognition.model import Model
+from egosense.runtime.recognition.prompts import word_rows
 from egosense.runtime.recognition.scorer import Scorer
 from egosense.runtime.recognition.spaces import Vectors, unit
 from egosense.runtime.words.embed import embed_words
@@ -94,7 +95,10 @@ class Catalog:
         self._words.update(zip(new, embed_words(self.model.bundle, new), strict=True))
 
     def _complete(self, entry: Entry, takes: list[Vectors], counters: list[Vectors]) -> Activity:
-        words = np.array([self._words[text] for text in entry.prompts]) if entry.prompts else None
+        words = None
+        if entry.prompts:
+            embedded = np.array([self._words[text] for text in entry.prompts])
+            words = word_rows(embedded, described=bool(entry.activity.descriptions))
         prototypes = own_prototypes(takes)
         trained = entry.activity.origin == "trained"
         if (shared := self.model.spaces.shared) and (takes or not trained):

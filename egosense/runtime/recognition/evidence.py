@@ -6,7 +6,6 @@ from egosense.runtime.recognition.calibration import SpaceScale, WordsScale
 
 # Keeps a window that equals its own example finite.
 _NEAREST = 0.995
-_BANK_MATCHES = 5
 
 
 def example_lines(
@@ -32,13 +31,8 @@ def stretch(cosines: np.ndarray) -> np.ndarray:
     return np.arctanh(_NEAREST * cosines.clip(-1, 1))
 
 
-def bank_level(bank_cosines: np.ndarray) -> np.ndarray:
-    """How well a picture matches its best few of a fixed list of descriptions."""
-    return np.sort(bank_cosines, axis=-1)[..., -_BANK_MATCHES:].mean(axis=-1)
-
-
-def words_evidence(scale: WordsScale, cosines: np.ndarray, level: np.ndarray) -> np.ndarray:
-    return scale.slope * (cosines - scale.bank_weight * level - scale.midpoint)
+def words_evidence(scale: WordsScale, cosines: np.ndarray) -> np.ndarray:
+    return scale.slope * (cosines - scale.midpoint)
 
 
 def mixing_weights(

@@ -1,6 +1,5 @@
 """A recording through a recognizer at full speed: nothing is dropped, and it repeats exactly."""
 
-import math
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +15,9 @@ from egosense.runtime.windows.stream import read_chunks
 from egosense.sensors.chunks import Chunk
 from egosense.sensors.files.source import Source
 from egosense.sensors.names import Sensor, parse_sensor
+
+# Windows trail the reading by this much, so that their frames are encoded several at a time.
+LOOKAHEAD_SECONDS = 6.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,25 +62,33 @@ def replay_chunks(
     """`chunks` come in order of their start."""
     waiting = deque(sorted(toggles, key=lambda toggle: toggle.at))
 
-    def run_until(time: float) -> Iterator[Result]:
-        # A toggle at the very end changes no window, except a photo's only one.
-        while waiting and waiting[0].at <= time and (waiting[0].at < end or not end):
-            toggle = waiting.popleft()
-            yield from recognizer.advance(toggle.at)
-            recognizer.switch(toggle.sensor, on=toggle.on, at=toggle.at)
+    # An on-demand camera decides from each window whether the next frames are taken at all.
+    lag = LOOKAHEAD_SECONDS if recognizer.options.camera_policy == "always" else 0.0
+
+    def windows_until(time: float) -> Iterator[Result]:
         # One at a time, so that a long gap in a recording is not gathered in memory.
         while recognizer.next_end <= time:
             yield from recognizer.advance(recognizer.next_end)
 
-    reached = -math.inf
+    def toggles_until(time: float) -> Iterator[Result]:
+        # A toggle at the very end changes no window, except a photo's only one.
+        while waiting and waiting[0].at <= time and (waiting[0].at < end or not end):
+            toggle = waiting.popleft()
+            yield from windows_until(toggle.at)
+            recognizer.switch(toggle.sensor, on=toggle.on, at=toggle.at)
+
+    reached = 0.0
     try:
         for chunk in chunks:
             reached = min(chunk.start, end)
-            yield from run_until(reached)
+            yield from toggles_until(reached)
+            yield from windows_until(reached - lag)
             recognizer.push(chunk)
     except InputError:
         # A file that breaks off still ends its events.
-        yield from recognizer.close(max(reached, 0), "sensor lost")
+        yield from windows_until(reached)
+        yield from recognizer.close(reached, "sensor lost")
         raise
-    yield from run_until(end)
+    yield from toggles_until(end)
+    yield from windows_until(end)
     yield from recognizer.close(end)

@@ -10,7 +10,6 @@ from egosense.runtime.recognition.activity import Activity
 from egosense.runtime.recognition.calibration import Calibration
 from egosense.runtime.recognition.counters import Counters
 from egosense.runtime.recognition.evidence import (
-    bank_level,
     example_lines,
     mixing_weights,
     stretch,
@@ -67,7 +66,6 @@ class Scorer:
     ) -> None:
         self.activities = tuple(activities)
         self._scales = calibration.scales
-        self._bank = calibration.arrays.get("word_bank")
         self._shared = shared
         self._spaces = {
             space: _Prototypes(activities, space) for space in (*self._scales.spaces, "shared")
@@ -127,10 +125,9 @@ class Scorer:
         evidence = np.zeros((len(self.activities), len(SENSORS)))
         judged = np.zeros(len(self.activities), dtype=bool)
         examples_weight, words_weight = self._mixing
-        if "picture" in vectors and self._words is not None and self._bank is not None:
-            picture = vectors["picture"]
-            best = np.maximum.reduceat(self._words @ picture, self._first_words)
-            says = words_evidence(self._scales.words, best, bank_level(self._bank @ picture))
+        if "picture" in vectors and self._words is not None:
+            best = np.maximum.reduceat(self._words @ vectors["picture"], self._first_words)
+            says = words_evidence(self._scales.words, best)
             evidence[self._has_words, 0] = words_weight[self._has_words] * says
             judged |= self._has_words
         else:

@@ -1,6 +1,7 @@
 """From a window's tokens to one unit vector in each space."""
 
 import hashlib
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -44,12 +45,14 @@ class Spaces:
         vectors: Vectors = {}
         if "video" in tokens:
             picture = summarise_video(tokens["video"])
-            vectors["video"] = self._centred("video", picture)
+            vectors["video"] = centred(self._arrays, "video", picture)
             if self._bundle.manifest.words.matches_video:
                 vectors["picture"] = picture
         if "audio" in tokens:
             pooled = self._bundle.manifest.audio.pooled_seconds is not None
-            vectors["audio"] = self._centred("audio", summarise_audio(tokens["audio"], pooled))
+            vectors["audio"] = centred(
+                self._arrays, "audio", summarise_audio(tokens["audio"], pooled)
+            )
         if "imu" in tokens:
             vectors |= self._motion.embed(tokens["imu"])
         if self.shared and tokens and (shared := self.shared.embed(tokens)) is not None:
@@ -60,12 +63,13 @@ class Spaces:
     def _motion(self) -> MotionSpaces:
         return MotionSpaces(self._bundle, self._backend)
 
-    def _centred(self, space: str, summary: Floats) -> Floats:
-        vector = summary - self._arrays[f"{space}_centre"]
-        vector = vector / self._arrays.get(f"{space}_spread", 1)
-        if (projection := self._arrays.get(f"{space}_projection")) is not None:
-            vector = vector @ projection
-        return unit(vector)
+
+def centred(arrays: Mapping[str, Floats], space: str, summaries: Floats) -> Floats:
+    """The projection damps the directions in which takes of one activity differ most."""
+    vectors = (summaries - arrays[f"{space}_centre"]) / arrays.get(f"{space}_spread", 1)
+    if (projection := arrays.get(f"{space}_projection")) is not None:
+        vectors = vectors - vectors @ projection @ projection.T
+    return unit(vectors)
 
 
 def summarise_video(tokens: Tokens) -> Floats:

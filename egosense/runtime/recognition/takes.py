@@ -42,7 +42,8 @@ def take_from_source(
         model.encoders, source, start=start, end=end, sensors=sensors, at_most=MAX_WINDOWS
     )
     path = source.path.absolute()
-    return Take(list(windows), Origin(str(path), path.stat().st_size, start, end))
+    origin = Origin(str(path), path.stat().st_size, start + source.offset, end + source.offset)
+    return Take(list(windows), origin)
 
 
 def take_from_windows(windows: Iterable[EncodedWindow], start: float, end: float) -> Take:

@@ -29,8 +29,6 @@ class AudioBuffer:
     def push(self, chunk: AudioChunk) -> None:
         if not len(chunk.samples) or chunk.end <= self._newest_time:
             return
-        if self._chunks and chunk.rate != self._chunks[-1].rate:
-            self._chunks.clear()
         self._chunks.append(AudioChunk(chunk.start, chunk.rate, chunk.samples.astype(np.float32)))
         self._newest_time = chunk.end
         if not _is_silent(chunk.samples):
@@ -47,7 +45,9 @@ class AudioBuffer:
         chunks = [chunk for chunk in self._chunks if chunk.end > start and chunk.start < end]
         if not chunks or end - chunks[-1].end > STALE_SECONDS:
             return None
-        rate = chunks[0].rate
+        # A device that was replaced may have another rate.
+        rate = chunks[-1].rate
+        chunks = [chunk for chunk in chunks if chunk.rate == rate]
         # Whole chunks are joined, not placed by their stamps, whose jitter would add clicks.
         joined = np.concatenate([chunk.samples for chunk in chunks])
         early = max(round((start - chunks[0].start) * rate), 0)

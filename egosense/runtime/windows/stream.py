@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from egosense.runtime.windows.video import VideoBuffer
 from egosense.sensors.chunks import AudioChunk, Chunk, ImuChunk, VideoFrame
 from egosense.sensors.files.source import Source
 from egosense.sensors.names import SENSORS, Sensor
+
+CHUNKS_READ_AHEAD = 64
 
 
 class WindowStream:
@@ -81,9 +84,26 @@ def read_chunks(
 ) -> Iterator[Chunk]:
     """A source's chunks, with frames at the rate and size that the bundle asks for."""
     video = encoders.bundle.manifest.video
-    return source.chunks(
+    chunks = source.chunks(
         sensors=tuple(sensors), start=start, end=end, frame_rate=video.rate, frame_size=video.size
     )
+    return _read_ahead(chunks) if "video" in sensors and source.video else chunks
+
+
+def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Decode on another thread while the encoders run."""
+
+    def read() -> Chunk | None:
+        return next(chunks, None)
+
+    reader = ThreadPoolExecutor(1, "decoder")
+    try:
+        coming = deque(reader.submit(read) for _ in range(CHUNKS_READ_AHEAD))
+        while (chunk := coming.popleft().result()) is not None:
+            coming.append(reader.submit(read))
+            yield chunk
+    finally:
+        reader.shutdown(wait=False, cancel_futures=True)
 
 
 def encode_span(

@@ -85,7 +85,9 @@ class VideoBuffer:
         pictures = [picture for _, picture in frames]
         if self._spec.scope == "window":
             return self._encode_together(times, pictures)
-        self._encode(_unencoded(pictures))
+        if _unencoded(pictures):
+            # With the frames that a replay has read ahead, so that each core gets its own.
+            self.encode_waiting()
         return Tokens(times, np.array([picture.token for picture in pictures], dtype=np.float32))
 
     def forget_before(self, time: float) -> None:
