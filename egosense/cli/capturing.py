@@ -21,4 +21,5 @@ def capturing(choices: DeviceChoices) -> Iterator[LiveFeed]:
         log.info("%s is switched off. `egosense sensor %s on` switches it on.", sensor, sensor)
     with suppress(KeyboardInterrupt), closing(LiveFeed(choices, off=off)) as feed:
         feed.require_devices()
+        feed.begin()
         yield feed

@@ -28,7 +28,7 @@ def record(
     listen: device_options.Listen = None,
     trust: device_options.Trust = None,
 ) -> None:
-    """Save live sensors as MP4, WAV and CSV, for replay, teach and align.
+    """Save live sensors as MKV, WAV and CSV, for replay, teach and align.
 
     `egosense sensor NAME off` works while it runs.
     """

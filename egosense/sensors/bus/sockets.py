@@ -100,7 +100,8 @@ def _socket(context: zmq.Context[zmq.Socket[bytes]], kind: int) -> zmq.Socket[by
     socket = context.socket(kind)
     socket.linger = 0
     socket.hwm = _QUEUED_MESSAGES
-    socket.maxmsgsize = MAX_MESSAGE_BYTES
+    # Past this ZeroMQ hangs up and says nothing, so leave room to count what is merely too large.
+    socket.maxmsgsize = 4 * MAX_MESSAGE_BYTES
     return socket
 
 

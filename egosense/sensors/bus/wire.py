@@ -69,18 +69,14 @@ _DECODER = msgspec.msgpack.Decoder(Message)
 
 
 def encode(sensor: Sensor, message: Message) -> list[bytes]:
-    body = msgspec.msgpack.encode(message)
-    # A receiver would drop the whole connection instead, and say nothing.
-    if len(body) > MAX_MESSAGE_BYTES:
-        raise Malformed(f"A message of {len(body):,} bytes is over the limit.")
-    return [sensor.encode(), body]
+    return [sensor.encode(), _within_limit(msgspec.msgpack.encode(message))]
 
 
 def decode(frames: list[bytes]) -> tuple[Sensor, Message]:
     try:
         topic, body = frames
         sensor: Sensor = msgspec.convert(topic.decode(), Sensor)  # type: ignore[arg-type]
-        message: Message = _DECODER.decode(body)
+        message: Message = _DECODER.decode(_within_limit(body))
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
         raise Malformed(str(error)) from None
     if message.__struct_config__.tag not in (sensor, "status"):
@@ -113,6 +109,12 @@ def to_chunk(message: Video | Audio | Imu) -> Chunk:
 
 def to_pcm16(chunk: AudioChunk) -> bytes:
     return bytes((chunk.samples * 32768).round().clip(-32768, 32767).astype("<i2").tobytes())
+
+
+def _within_limit(body: bytes) -> bytes:
+    if len(body) > MAX_MESSAGE_BYTES:
+        raise Malformed(f"A message of {len(body):,} bytes is over the limit of 8 MiB.")
+    return body
 
 
 def _motion(message: Imu) -> ImuChunk:

@@ -20,11 +20,11 @@ _MAX_AHEAD_SECONDS, _MAX_BEHIND_SECONDS = 1.0, 60.0
 
 
 class Channel:
-    """Times are `time.monotonic`'s. Chunks come out stamped from `origin`."""
+    """Times are `time.monotonic`'s. Chunks come out stamped from `origin`, which may be moved."""
 
     def __init__(self, sensor: Sensor, *, origin: float, is_remote: bool, on: bool) -> None:
         self.sensor, self.is_remote, self.is_on = sensor, is_remote, on
-        self._origin = origin
+        self.origin = origin
         # The sender that is being listened to.
         self.stream: int | None = None
         self.heard_at = -math.inf
@@ -80,12 +80,11 @@ class Channel:
 
     def complete_until(self, now: float) -> float:
         """Nothing earlier is still worth waiting for."""
-        elapsed = now - self._origin
         # Frames are far apart and stamped on arrival, so no window waits for the next.
         if self.sensor == "video" or self.status(now).state != "streaming":
-            return elapsed
+            return now - self.origin
         wait = min(MIN_WAIT_SECONDS + self._lateness, MAX_WAIT_SECONDS)
-        return min(elapsed, max(self._newest, elapsed - wait))
+        return min(now, max(self._newest, now - wait)) - self.origin
 
     def _waiting(self, device: str) -> DeviceStatus:
         reason = "Waiting for `egosense publish`." if self.is_remote else ""
@@ -103,9 +102,9 @@ class Channel:
 
     def _note_lateness(self, chunk: Chunk, now: float) -> None:
         faded = 0.5 ** ((now - self._delivered_at) / _LATENESS_HALF_LIFE_SECONDS)
-        lateness = min(now - self._origin - chunk.start, MAX_WAIT_SECONDS)
+        lateness = min(now - self.origin - chunk.start, MAX_WAIT_SECONDS)
         self._lateness = max(self._lateness * faded, lateness)
-        self._newest, self._delivered_at = chunk.end, now
+        self._newest, self._delivered_at = self.origin + chunk.end, now
 
     def _restamp(self, chunk: Chunk, now: float) -> Chunk:
         stamps = chunk.times if isinstance(chunk, ImuChunk) else np.array([chunk.end])
@@ -113,7 +112,7 @@ class Channel:
             stamps = self._clock.place(stamps, now)
         elif not now - _MAX_BEHIND_SECONDS < chunk.end < now + _MAX_AHEAD_SECONDS:
             raise wire.Malformed("Its time is far from this machine's clock.")
-        times = stamps - self._origin
+        times = stamps - self.origin
         if isinstance(chunk, ImuChunk):
             return ImuChunk(times, chunk.accel, chunk.gyro)
         if isinstance(chunk, VideoFrame):

@@ -73,6 +73,15 @@ class LiveFeed:
             time.sleep(0.02)
         require_sensors(self._choices, self.statuses())
 
+    def begin(self) -> None:
+        """Makes this moment time zero, and forgets what came while the devices were opening."""
+        with self._lock:
+            self._origin, self._complete_until = time.monotonic(), 0.0
+            for sensor, channel in self._channels.items():
+                channel.origin = self._origin
+                self._mailbox.purge(sensor)
+            self._mailbox.overflowed.clear()
+
     def now(self) -> float:
         return time.monotonic() - self._origin
 
@@ -144,7 +153,8 @@ class LiveFeed:
             try:
                 sensor, message = wire.decode(listener.socket.recv_multipart())
                 with self._lock:
-                    if chunk := self._channels[sensor].accept(message, time.monotonic()):
+                    chunk = self._channels[sensor].accept(message, time.monotonic())
+                    if chunk and chunk.end >= 0:
                         self._mailbox.put(chunk)
             except wire.Malformed as error:
                 self.malformed_messages += 1

@@ -10,13 +10,15 @@ import serial
 from egosense.sensors.chunks import Chunk
 from egosense.sensors.devices.choices import DeviceChoices
 from egosense.sensors.devices.driver import DeviceError, check_device_file
-from egosense.sensors.devices.serial_lines import SerialLines
+from egosense.sensors.devices.serial_lines import MAX_LINE_BYTES, SerialLines
 from egosense.sensors.feed import LIVE_CHUNK_SECONDS, Notice
 
 DEFAULT_BAUD = 115_200
 _READ_BYTES = 1 << 16
 # Opening its port resets an Arduino, whose bootloader then waits for a while.
-_BOOT_SECONDS = 8.0
+_SILENT_SECONDS = 2.5
+_SILENT = "The board sends nothing. Check its sketch and its sensor's wires."
+_GARBLED_SECONDS = 6.0
 
 
 class _Port(serial.Serial):
@@ -48,11 +50,13 @@ class SerialImu:
         lines.skip(port.read(_READ_BYTES))
         self._header = lines.header
         yield Notice("starting", self._name, header=self._header)
-        heard_at, reported, received = time.monotonic(), 0, 0
-        while time.monotonic() - heard_at < _BOOT_SECONDS:
+        delivered_at = heard_at = time.monotonic()
+        reported, received, has_delivered = 0, 0, False
+        while True:
             data = port.read(_READ_BYTES)
-            received += len(data)
-            chunk = lines.feed(data, time.monotonic())
+            now, received = time.monotonic(), received + len(data)
+            heard_at = now if data else heard_at
+            chunk = lines.feed(data, now)
             if lines.header != self._header or (chunk and lines.damaged_lines > reported):
                 lost, reported = lines.damaged_lines - reported, lines.damaged_lines
                 self._header = lines.header
@@ -60,10 +64,14 @@ class SerialImu:
                     "streaming" if chunk else "starting", self._name, "", lost, lines.header
                 )
             if chunk:
-                heard_at, received = time.monotonic(), 0
+                delivered_at, received, has_delivered = now, 0, True
                 yield chunk
-        problem = "sends no lines of numbers" if received else "sends nothing"
-        raise DeviceError(
-            f"{self._name} {problem} at {self._baud} baud. Check the board's sketch, "
-            "or give its speed with --imu-baud."
-        )
+            elif received > MAX_LINE_BYTES and now - delivered_at > _GARBLED_SECONDS:
+                raise DeviceError(
+                    f"{self._name} sends no lines of numbers at {self._baud} baud. "
+                    "Check the board's sketch, or give its speed with --imu-baud."
+                )
+            elif not data and now - heard_at > _SILENT_SECONDS:
+                # The port stays open: reopening it would reset a board that is only calibrating.
+                delivered_at = now
+                yield Notice("failed" if has_delivered else "starting", self._name, _SILENT)

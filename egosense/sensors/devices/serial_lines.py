@@ -71,6 +71,7 @@ class SerialLines:
         columns = self._columns
         rows = [row for row in self._rows if columns and _fits(row, columns)]
         if not columns or not rows:
+            self.damaged_lines += len(self._rows) - 1 if self._count else 0
             self._rows = self._rows[-1:]
             if waited > _HEADER_PATIENCE_SECONDS:
                 raise self._unknown_columns()

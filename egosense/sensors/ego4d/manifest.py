@@ -1,7 +1,6 @@
 """A manifest of the samples that are on disk, and the ids of the videos that are not."""
 
 import csv
-import logging
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,18 +9,12 @@ from pathlib import Path
 
 from egosense.errors import InputError
 from egosense.sensors.ego4d import samples
-from egosense.sensors.ego4d.metadata import Clip, Video, overlap, union
+from egosense.sensors.ego4d.coverage import never_recorded, parts_on_disk
+from egosense.sensors.ego4d.metadata import Clip, Video, union
 from egosense.sensors.ego4d.moments import Meaning
 from egosense.sensors.ego4d.samples import SAMPLE_SECONDS, Sample
-from egosense.sensors.ego4d.source import open_file
 from egosense.sensors.ego4d.tree import Tree
-from egosense.sensors.files.options import NO_IMU, SourceOptions
-from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import Sensor
-
-log = logging.getLogger(__name__)
-
-_MIN_COVERAGE = 0.9
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +69,7 @@ class Selection:
                 elif row.group not in tested and self._unlabelled_room > 0:
                     self._unlabelled_room -= 1
                     self.rows.append(row)
+        self._drop_lone_examples()
 
     def write(self, folder: Path) -> None:
         try:
@@ -123,66 +117,31 @@ class Selection:
 
     def _on_disk(
         self, video: Video, clips: list[Clip], wanted: list[Sample], left_out: Counter[str]
-    ) -> list[tuple[Path, str, float, float]]:
+    ) -> Iterator[tuple[Path, str, float, float]]:
         """The samples that a file holds with every chosen sensor, in that file's own time."""
-        uid, places = video.video_uid, []
         if not wanted:
-            return []
-        if lacking := self._never_recorded(video):
+            return
+        if lacking := never_recorded(self.tree, video, self.sensors):
             left_out[f"recorded without {lacking}"] += len(wanted)
-            return []
-        whole = self.tree.video_file(uid)
-        files = [(self.tree.clip_file(clip.clip_uid), clip.video_start_sec) for clip in clips]
-        has_imu = "imu" not in self.sensors or self.tree.imu_file(uid)
-        sources = self._opened([(whole, 0.0)] if whole else files) if has_imu else []
-        if not sources:
+            return
+        parts = parts_on_disk(self.tree, video, clips, self.sensors)
+        if not parts:
             left_out["not downloaded"] += len(wanted)
-            self.to_download |= {uid} if wanted[0].label else set()
-            return []
+            self.to_download |= {video.video_uid} if wanted[0].label else set()
+            return
         for sample in wanted:
-            for source, offset in sources:
-                start = round(sample.start - offset, 3)
-                if self._is_covered(source, video, start, offset):
-                    places.append(
-                        (source.path, sample.label, start, round(start + SAMPLE_SECONDS, 3))
-                    )
-                    break
+            if part := next((one for one in parts if one.covers(sample.start, self.sensors)), None):
+                start = round(sample.start - part.offset, 3)
+                yield part.source.path, sample.label, start, round(start + SAMPLE_SECONDS, 3)
             else:
                 left_out["a sensor has a gap, or the picture is redacted"] += 1
-        return places
 
-    def _never_recorded(self, video: Video) -> Sensor | None:
-        if video.video_uid not in self.tree.videos:
-            return None
-        if "imu" in self.sensors and not (video.has_imu or self.tree.imu_file(video.video_uid)):
-            return "imu"
-        return "audio" if "audio" in self.sensors and not video.has_audio else None
-
-    def _opened(self, files: list[tuple[Path | None, float]]) -> list[tuple[Source, float]]:
-        options = SourceOptions(imu=None if "imu" in self.sensors else NO_IMU)
-        sources = []
-        for path, offset in files:
-            try:
-                if path:
-                    sources.append((open_file(path.stem, path, self.tree, options), offset))
-            except InputError as error:
-                log.warning("%s", error)
-        return sources
-
-    def _is_covered(self, source: Source, video: Video, start: float, offset: float) -> bool:
-        end = start + SAMPLE_SECONDS
-        if start < 0 or end > source.duration + 0.05:
-            return False
-        if "video" in self.sensors and overlap(video.redacted, start + offset, end + offset):
-            return False
-        for sensor in self.sensors:
-            track = getattr(source, sensor)
-            seconds = overlap([(track.start, track.end)], start, end) if track else 0
-            if sensor == "imu" and source.imu:
-                seconds = sum(len(b.times) for b in source.imu.blocks(start, end)) / source.imu.rate
-            if seconds < _MIN_COVERAGE * SAMPLE_SECONDS:
-                return False
-        return True
+    def _drop_lone_examples(self) -> None:
+        """Training needs one example of a class to learn from, and another to ask."""
+        counts = Counter(row.label for row in self.rows if row.split == "train")
+        kept = [row for row in self.rows if row.split != "train" or counts[row.label] > 1]
+        self.left_out["the only training sample of its class"] += len(self.rows) - len(kept)
+        self.rows = kept
 
     def _group(self, video: Video) -> str:
         if self.by_participant and video.fb_participant_id is not None:

@@ -47,7 +47,7 @@ def read_label_map(path: Path) -> dict[str, Meaning]:
                 f"{where}: a row needs a moment, a label, and base, novel or ignore as its set. "
                 "`egosense ego4d label-map` prints a map to start from."
             )
-        meaning = Meaning(cells.get("name") or label, label, kind)
+        meaning = Meaning(" ".join(cells.get("name", "").split()) or label, label, kind)
         first = meaning if kind == "ignore" else by_label.setdefault(label.casefold(), meaning)
         if first.set != kind:
             raise InputError(f"{where}: {label!r} is both base and novel. Keep it in one set.")

@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,8 +35,12 @@ class ManifestRow:
 
 
 def read_manifest(path: Path, *, labelled: bool = True) -> list[ManifestRow]:
+    return list(iter_manifest(path, labelled=labelled))
+
+
+def iter_manifest(path: Path, *, labelled: bool = True) -> Iterator[ManifestRow]:
     """Labels or groups that differ only in letter case or spacing take their first spelling."""
-    rows = []
+    number = 0
     labels: dict[str, str] = {}
     groups: dict[str, str] = {}
     for number, cells in read_rows(path, required="path"):
@@ -49,15 +54,14 @@ def read_manifest(path: Path, *, labelled: bool = True) -> list[ManifestRow]:
         except InputError as error:
             raise InputError(f"{path}, row {number}: {error}") from None
         group = _first_spelling(cells.get("group", ""), groups) or str(recording)
-        rows.append(ManifestRow(number, recording, label, start, end, group, split))
-    if not rows:
+        yield ManifestRow(number, recording, label, start, end, group, split)
+    if not number:
         raise InputError(f"{path} has no rows below its header. List a recording on each line.")
-    return rows
 
 
 def split_name(text: str) -> str:
     """A split as `ManifestRow` spells it."""
-    name = text.strip().casefold()
+    name = unicodedata.normalize("NFKC", text).strip(" .").casefold()
     return _SPLIT_SPELLINGS.get(name, name)
 
 

@@ -30,7 +30,6 @@ class _Clock:
     time: TimeColumn
     convert: Converter | None
     unit: Unit
-    step: float
     is_guessed: bool
 
 
@@ -55,7 +54,7 @@ def load(sheet: Sheet, app: App, *, rate: float | None, time_unit: Unit | None) 
         special[clock.time.column] = clock.convert
     used = {column for axes in loaded.series for column in axes.columns} | set(special)
     columns = sorted(used | ({clock.time.column} if clock else set()))
-    restarts = Restarts(clock.step if clock else 0.0)
+    restarts = Restarts()
     counted = dict.fromkeys(loaded.series, 0)
     for block in sheet.blocks(columns, special):
         if clock:
@@ -74,7 +73,8 @@ def load(sheet: Sheet, app: App, *, rate: float | None, time_unit: Unit | None) 
             counted[axes] += len(values)
     for series in loaded.series.values():
         series.finish()
-    _explain(loaded, sheet, clock, restarts=restarts.count, rows=max(counted.values()))
+    rows = max(counted.values()) if selector is None else sum(counted.values())
+    _explain(loaded, sheet, clock, restarts=restarts.count, rows=rows)
     return loaded
 
 
@@ -89,9 +89,9 @@ def _explain(
         loaded.understood.append(f"time in {name}: {clock.time.name}, {clock.unit.name} ({source})")
     if restarts:
         loaded.assumed.append(f"the clock in {name} restarts {restarts} time(s); joined end to end")
-    if left_out := max(0, rows - sum(series.count for series in loaded.series.values())) or max(
-        sheet.unreadable, *(series.strays for series in loaded.series.values())
-    ):
+    kept = [series.count for series in loaded.series.values()]
+    # In some logs a row holds every sensor, and in others only one.
+    if left_out := rows - (max(kept) if sum(kept) > rows else sum(kept)):
         loaded.assumed.append(f"left out {left_out:,} row(s) of {name} with a bad time or value")
 
 
@@ -105,22 +105,22 @@ def _choose_clock(sheet: Sheet, app: App, given: Unit | None) -> _Clock:
         )
     raise InputError(
         f"Cannot tell the unit of the times in {sheet.member} ({sheet.layout.times[0].name!r}), "
-        "or they do not advance. Give it, such as --imu-units ms, or give the samples a second, "
-        "such as --imu-rate 100."
+        "or they are not plain numbers that advance. Give it, such as --imu-units ms, or give the "
+        "samples a second, such as --imu-rate 100."
     )
 
 
 def _clock(sheet: Sheet, time: TimeColumn, app: App, given: Unit | None) -> _Clock | None:
     stamps = sheet.sampled(time.column, sheet.number)
-    if step := usual_step(stamps):
+    if usual_step(stamps):
         stated = given or app.units.get("time") or time.unit
         unit = stated or inference.time_unit(stamps)
-        return _Clock(time, None, unit, step * unit.scale, not stated) if unit else None
-    if step := usual_step(sheet.sampled(time.column, clock_seconds)):
-        return _Clock(time, clock_seconds, units.SECONDS, step, False)
+        return _Clock(time, None, unit, not stated) if unit else None
+    if usual_step(sheet.sampled(time.column, clock_seconds)):
+        return _Clock(time, clock_seconds, units.SECONDS, False)
     # Times may be empty for as far as the sample goes.
     if app.on_video_clock and time.unit:
-        return _Clock(time, None, time.unit, 0.0, False)
+        return _Clock(time, None, time.unit, False)
     return None
 
 

@@ -15,7 +15,7 @@ from egosense.sensors.imu.columns import Axes, Quantity, parse_columns, quantity
 from egosense.sensors.imu.loading import Loaded, load, offered_axes
 from egosense.sensors.imu.members import Member, list_members
 from egosense.sensors.imu.series import PAGE_SECONDS, Readings, Series
-from egosense.sensors.imu.sheet import Sheet, first_numbers, open_sheet, read_head
+from egosense.sensors.imu.sheet import Sheet, first_numbers, is_binary, open_sheet, read_head
 from egosense.sensors.imu.track import Channel, ImuTrack
 from egosense.sensors.imu.units import Unit
 
@@ -73,7 +73,7 @@ def _read(
 
 def _no_table(path: Path, members: tuple[Member, ...]) -> InputError:
     head = read_head(members[0]) if len(members) == 1 else []
-    if any("\0" in line for line in head[:5]):
+    if is_binary(head):
         return NotAnImuLog(f"{path} is not UTF-8 text. Save it as CSV UTF-8.")
     if numbers := first_numbers(head, at_least=3):
         names = {3: "ax,ay,az", 4: "t,ax,ay,az", 6: "ax,ay,az,gx,gy,gz"}
@@ -174,6 +174,8 @@ class _Reader:
     def _gyroscope(self, track: ImuTrack, accel_unit: Unit) -> Channel | None:
         columns = next(iter(self._find("gyro")), None)
         if columns is None:
+            if any(a.quantity == "gyro" for one in self._loaded.values() for a in one.series):
+                self._assumed.append("the gyroscope's columns hold no complete readings")
             return None
         if not track.start - 1 < columns.series.last or not columns.series.first < track.end + 1:
             raise InputError(

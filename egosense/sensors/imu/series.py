@@ -34,7 +34,7 @@ class Series:
         self._runs: dict[int, list[tuple[int, int]]] = defaultdict(list)
         self._counts: Counter[int] = Counter()
         self.pages: list[int] = []
-        self.count = self.strays = 0
+        self.count = 0
         self.first = self.last = 0.0
         # The usual time between samples.
         self.step = 0.0
@@ -59,10 +59,11 @@ class Series:
         if self.is_empty:
             return self
         fullest = self._counts.most_common(1)[0][0]
-        self.step = usual_step(self._rows(fullest)[:, 0])
+        # A page may hold a single row, where times are in the wrong unit.
+        sampled = [fullest] if self._counts[fullest] > 1 else sorted(self._counts)[:20]
+        self.step = usual_step(np.concatenate([self._rows(page)[:, 0] for page in sampled]))
         self.pages = self._credible_pages(fullest)
         self.count = sum(self._counts[page] for page in self.pages)
-        self.strays = self._counts.total() - self.count
         self._runs = {page: self._runs[page] for page in self.pages}
         self.first = float(self._rows(self.pages[0])[0, 0])
         self.last = float(self.read(self.pages[-1] * PAGE_SECONDS, np.inf)[0][-1])

@@ -98,15 +98,12 @@ class Sheet:
                 continue
             try:
                 if any(cells[self.layout.width :]) or len(cells) <= max(columns):
-                    raise ValueError
+                    raise ValueError(f"{len(cells)} values where {self.layout.width} are named")
                 rows.append([_or_missing(convert, cells[column]) for column, convert in converters])
-            except ValueError:
+            except ValueError as error:
                 rows.append([math.nan] * len(columns))
                 self.unreadable += 1
-                example = example or (
-                    f"line {number} should hold {self.layout.width} values, "
-                    f"and is {line.strip()[:80]!r}"
-                )
+                example = example or f"line {number} has {error}"
         return np.array(rows).reshape(-1, len(columns)), example
 
 
@@ -116,9 +113,17 @@ def read_head(member: Member) -> list[str]:
         return list(islice(lines, table.MAX_LINES_ABOVE_HEADER + _SAMPLE_LINES))
 
 
+def is_binary(head: Sequence[str]) -> bool:
+    """UTF-16, too, is half zeros."""
+    start = "".join(head[:20])
+    return start.count("\0") > len(start) / 4
+
+
 def open_sheet(member: Member, given: Layout | None) -> Sheet | None:
     """None where the file has no table of IMU readings."""
     head = read_head(member)
+    if is_binary(head):
+        return None
     found = _given_table(head, given) if given else _named_table(head, member.name)
     if found is None:
         return None
@@ -175,7 +180,10 @@ def _with_group_names(groups: list[str], cells: list[str]) -> list[str]:
 
 
 def _or_missing(convert: Converter, cell: str) -> float:
-    return math.nan if cell.lower() in _MISSING else convert(cell)
+    try:
+        return math.nan if cell.lower() in _MISSING else convert(cell)
+    except ValueError:
+        raise ValueError(f"{cell[:40]!r} in place of a number") from None
 
 
 def _or_nan(convert: Converter, cell: str) -> float:

@@ -45,8 +45,7 @@ class Restarts:
     Any other step back is a row out of order, which sorting puts right.
     """
 
-    def __init__(self, step: float) -> None:
-        self._step = step
+    def __init__(self) -> None:
         self._first: float | None = None
         self._before: Seconds = np.empty(0)
         self._shift = 0.0
@@ -59,8 +58,11 @@ class Restarts:
             self._first = float(np.median(stamps[:_CONTEXT_ROWS]))
         shifted = times + self._shift
         for row in np.flatnonzero(np.diff(stamps) < -1) + 1:
-            if row >= len(self._before) and self._restarts_at(stamps, row):
-                jump = stamps[row - 1] - stamps[row] + self._step
+            if (
+                row >= len(self._before)
+                and (step := self._step_if_restart(stamps, row)) is not None
+            ):
+                jump = stamps[row - 1] - stamps[row] + step
                 shifted[known[row - len(self._before)] :] += jump
                 self._shift += jump
                 self._first = float(stamps[row])
@@ -68,9 +70,10 @@ class Restarts:
         self._before = stamps[-_CONTEXT_ROWS:]
         return shifted
 
-    def _restarts_at(self, stamps: Seconds, row: int) -> bool:
+    def _step_if_restart(self, stamps: Seconds, row: int) -> float | None:
         before = np.diff(stamps[max(0, row - _CONTEXT_ROWS) : row])
         after = np.diff(stamps[row : row + _CONTEXT_ROWS])
         steps = np.concatenate([before, after])
         steady = len(steps) >= _CONTEXT_ROWS and ((steps >= 0) & (steps <= 1)).all()
-        return bool(steady and self._first is not None and stamps[row] < self._first + 1)
+        is_back = self._first is not None and stamps[row] < self._first + 1
+        return float(steps.mean()) if steady and is_back else None

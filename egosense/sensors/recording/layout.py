@@ -12,7 +12,7 @@ from egosense.sensors.files.tracks import Switch
 INDEX_NAME = "recording.json"
 IMU_NAME = "imu.csv"
 FORMAT = 1
-_SUFFIXES = {"video": ".mp4", "audio": ".wav"}
+_SUFFIXES = {"video": ".mkv", "audio": ".wav"}
 
 
 class Index(msgspec.Struct):

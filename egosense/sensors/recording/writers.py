@@ -17,12 +17,8 @@ _STRETCH_SECONDS = 600
 _VIDEO_GAP_SECONDS = 1.5
 _AUDIO_GAP_SECONDS = 0.05
 _MILLISECOND = Fraction(1, 1000)
-# An ordinary MP4 is unreadable until its index is written, at the very end.
-_FRAGMENTED = {
-    "movflags": "empty_moov+default_base_moof",
-    "frag_duration": "400000",
-    "flush_packets": "1",
-}
+# Matroska, unlike MP4, can be cut off anywhere. These hand it to the system twice a second.
+_UNBUFFERED = {"cluster_time_limit": "400", "flush_packets": "1"}
 _IMU_HEADER = (
     "time (s),accel_x (m/s^2),accel_y (m/s^2),accel_z (m/s^2),"
     "gyro_x (rad/s),gyro_y (rad/s),gyro_z (rad/s)\n"
@@ -35,7 +31,7 @@ class VideoStretch:
         self._shape = first.rgb.shape
         self._last_stamp = -1
         path = stretch_path(folder, "video", first.start)
-        self._container = av.open(str(path.absolute()), "w", options=_FRAGMENTED)
+        self._container = av.open(str(path.absolute()), "w", options=_UNBUFFERED)
         self._stream = self._container.add_stream("libx264", Fraction(rate).limit_denominator(100))
         self._stream.options = {"crf": "18", "preset": "veryfast", "tune": "zerolatency"}
         self._stream.height, self._stream.width = (side + side % 2 for side in self._shape[:2])

@@ -4,10 +4,10 @@ import queue
 import secrets
 import socket
 import threading
-import time
 from collections import deque
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
+from time import monotonic
 from typing import Any
 
 from egosense.sensors.devices.phone.batches import Batch, parse_batch
@@ -45,7 +45,7 @@ class PushServer(ThreadingTCPServer):
             self._slots.release()
 
     def is_too_busy(self) -> bool:
-        now = time.monotonic()
+        now = monotonic()
         with self._lock:
             if len(self._requests) == MAX_REQUESTS_A_SECOND and now - self._requests[0] < 1:
                 return True
@@ -56,7 +56,7 @@ class PushServer(ThreadingTCPServer):
         # The body says neither the platform nor whether "Standardise Units & Frames" is on.
         negate = self._sign == "ios" or (self._sign == "auto" and "CFNetwork" in user_agent)
         try:
-            batch = parse_batch(body, arrival=time.monotonic(), negate=negate)
+            batch = parse_batch(body, arrival=monotonic(), negate=negate)
         except ValueError as error:
             return 400, f"This is not a Sensor Logger batch: {error}"
         with self._lock:
@@ -106,6 +106,6 @@ class _Handler(BaseHTTPRequestHandler):
     def _discard_body(self) -> None:
         """Closing on unread data resets the connection, and the sender never sees the reply."""
         self.connection.shutdown(socket.SHUT_WR)
-        deadline = time.monotonic() + 1
-        while time.monotonic() < deadline and self.connection.recv(1 << 16):
+        deadline = monotonic() + 1
+        while monotonic() < deadline and self.connection.recv(1 << 16):
             pass

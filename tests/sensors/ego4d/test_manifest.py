@@ -1,0 +1,111 @@
+import pytest
+
+from egosense.errors import InputError
+from egosense.sensors.ego4d.manifest import Selection
+from egosense.sensors.ego4d.moments import SHIPPED_LABEL_MAP, read_label_map
+from egosense.sensors.ego4d.tree import open_tree
+from egosense.sensors.files.manifest import read_manifest
+from egosense.sensors.files.source import open_source
+from egosense.sensors.names import SENSORS
+from egosense.training.data.checks import check_rows
+from tests.sensors.ego4d.download import WASHING, WEEDING
+
+
+def written(root, folder, label_map=SHIPPED_LABEL_MAP, sensors=SENSORS, **options):
+    selection = Selection(open_tree(root), read_label_map(label_map), sensors, **options)
+    selection.add_videos(selection.video_ids())
+    selection.write(folder)
+    return read_manifest(folder / "manifest.csv")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("manifest")
+
+
+@pytest.fixture(scope="module")
+def rows(root, folder):
+    return written(root, folder)
+
+
+def samples(rows, uid):
+    return [(row.start, row.label) for row in rows if row.path.stem == uid and row.label]
+
+
+def test_every_sample_lasts_five_seconds_with_all_three_sensors(rows):
+    for row in rows:
+        chunks = open_source(str(row.path)).chunks(start=row.start + 2, end=row.start + 2.5)
+        assert row.end - row.start == 5
+        assert {chunk.sensor for chunk in chunks} == set(SENSORS)
+
+
+def test_related_labels_merge_and_unrelated_ones_that_overlap_are_left_out(rows):
+    chopping = "chopping vegetables or fruit or meat"
+    assert samples(rows, "kitchen") == [
+        (5, "stirring food"),
+        (10, "stirring food"),
+        (20, chopping),
+        (25, chopping),
+    ]
+
+
+def test_a_clips_samples_are_in_its_own_time(rows):
+    assert [start for start, _ in samples(rows, "clip-only")] == [5, 10]
+
+
+def test_a_short_activity_gets_one_sample_centred_on_it(rows):
+    assert samples(rows, "tested")[-1][0] == 14
+
+
+def test_gaps_and_redactions_give_no_sample(rows):
+    assert [start for start, _ in samples(rows, "faulty")] == [10, 15, 25]
+    assert [start for start, _ in samples(rows, "redacted")] == [5, 20]
+
+
+def test_no_clip_is_both_base_and_novel(rows):
+    garden = {(row.label, row.split) for row in rows if row.path.stem == "garden" and row.label}
+    assert garden == {("weeding", "novel")}
+
+
+def test_the_validation_file_is_the_test_split_and_its_wearers_are_in_no_other(rows, folder):
+    assert {row.path.stem for row in rows if row.split == "test"} == {"tested"}
+    assert {row.split for row in rows if row.group == "participant 2"} == {"test"}
+    check_rows(folder / "manifest.csv", rows)
+
+
+def test_unlabelled_rows_lie_outside_the_annotated_clips(rows):
+    kitchen = [
+        row.start for row in rows if row.path.stem == "kitchen" and row.split == "unlabelled"
+    ]
+    assert kitchen == [0, 35]
+
+
+def test_only_videos_that_would_give_samples_are_to_be_downloaded(rows, folder):
+    assert (folder / "to_download.txt").read_text().split() == ["elsewhere"]
+
+
+def test_fewer_sensors_and_grouping_by_video_keep_more(root, tmp_path):
+    rows = written(root, tmp_path, sensors=("video",), by_participant=False, unlabelled_hours=0)
+
+    assert len(samples(rows, "late-sound")) == 1 and len(samples(rows, "same-wearer")) == 2
+    assert all(row.label for row in rows)
+
+
+def test_an_edited_map_renames_and_moves_classes(root, tmp_path):
+    (tmp_path / "map.csv").write_text(
+        f"Moment;Label;Set\n{WEEDING};chores;Base\n{WASHING};Chores;base"
+    )
+    rows = written(root, tmp_path, tmp_path / "map.csv", unlabelled_hours=0)
+
+    assert {row.label for row in rows} == {"chores"}
+    assert len(samples(rows, "garden")) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("a,x,base\nb,x,novel", "row 3.*both base and novel"), ("a,x,new", "base, novel or ignore")],
+)
+def test_a_contradictory_map_is_refused(tmp_path, text, message):
+    (tmp_path / "map.csv").write_text(f"moment,label,set\n{text}")
+    with pytest.raises(InputError, match=message):
+        read_label_map(tmp_path / "map.csv")
