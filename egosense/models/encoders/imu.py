@@ -9,16 +9,17 @@ from torch.nn import functional
 
 from egosense.models.blocks import Block
 from egosense.runtime.bundle import ImuSpec
+from egosense.sensors.chunks import GRAVITY
 
 PATCH = ImuSpec().patch
 CHANNELS = ImuSpec().width // PATCH
-GRAVITY = 9.80665
+_VIEW_CHANNELS = 31
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ImuConfig:
     width: int = 96
-    layers: int = 2
+    layers: int = 1
     heads: int = 4
     hidden: int = 192
     dropout: float = 0.1
@@ -34,10 +35,11 @@ PAPER_CONFIG = ImuConfig(width=384, layers=12, heads=6, hidden=896, stem="linear
 class ImuTransformer(nn.Module):
     """Patches as `ImuSpec` describes them, to one token a patch, in time order."""
 
-    def __init__(self, config: ImuConfig) -> None:
+    def __init__(self, config: ImuConfig, stem: nn.Module | None = None) -> None:
+        """`stem` replaces the one that the configuration names."""
         super().__init__()
         self.width = config.width
-        self.stem = _LinearStem(config) if config.stem == "linear" else _ConvolutionStem(config)
+        self.stem = stem or _STEMS[config.stem](config)
         self.blocks = nn.ModuleList(
             Block(config.width, config.heads, config.dropout, config.hidden)
             for _ in range(config.layers)
@@ -51,7 +53,7 @@ class ImuTransformer(nn.Module):
         """
         present = torch.ones_like(patches[..., 0]) if mask is None else mask.to(patches.dtype)
         samples = patches.unflatten(-1, (PATCH, CHANNELS))
-        tokens = self.stem(_to_unit_scale(samples), present)
+        tokens = self.stem(samples, present)
         tokens = tokens + _positions(present, self.width).to(tokens.dtype)
         for block in self.blocks:
             tokens = block(tokens, present)
@@ -82,7 +84,7 @@ class _LinearStem(nn.Module):
         self.project = nn.Linear(PATCH * CHANNELS, config.width)
 
     def forward(self, samples: Tensor, present: Tensor) -> Tensor:
-        return self.project(samples.flatten(2))
+        return self.project(_to_unit_scale(samples).flatten(2))
 
 
 class _ConvolutionStem(nn.Module):
@@ -93,22 +95,43 @@ class _ConvolutionStem(nn.Module):
 
     def __init__(self, config: ImuConfig) -> None:
         super().__init__()
-        width, stride = config.stem_width, PATCH // self._STEPS
-        self.first = nn.Linear(CHANNELS * stride, width)
+        width = config.stem_width
+        self.first = nn.Linear(2 * _VIEW_CHANNELS, width)
         self.filters = nn.ModuleList(nn.Linear(3 * width, width) for _ in self._DILATIONS)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in self._DILATIONS)
         self.project = nn.Linear(2 * width, config.width)
 
     def forward(self, samples: Tensor, present: Tensor) -> Tensor:
-        keep = present[:, :, None].expand(-1, -1, self._STEPS).flatten(1).unsqueeze(-1)
-        steps = self.first(samples.flatten(2).unflatten(2, (self._STEPS, -1)).flatten(1, 2))
+        readings = samples.unflatten(2, (2 * self._STEPS, -1)).mean(3).flatten(1, 2)
+        keep = present[:, :, None].expand(-1, -1, 2 * self._STEPS).flatten(1).unsqueeze(-1)
+        views = _views(_to_unit_scale(readings), keep)
+        steps, keep = self.first(views.unflatten(1, (-1, 2)).flatten(2)), keep[:, ::2]
         for dilation, linear, norm in zip(self._DILATIONS, self.filters, self.norms, strict=True):
             steps = steps + functional.gelu(linear(_with_neighbours(norm(steps) * keep, dilation)))
         steps = steps.unflatten(1, (-1, self._STEPS))
         return self.project(torch.cat([steps.mean(2), steps.amax(2)], dim=-1))
 
 
+def _views(readings: Tensor, keep: Tensor) -> Tensor:
+    """Readings at 40 Hz in several forms, which a few hundred recordings are too few to learn."""
+    signals = readings[..., :6]
+    accel, gyro = signals.chunk(2, dim=-1)
+    share = keep / keep.sum(1, keepdim=True).clamp(min=1)
+    centred = (signals - (signals * share).sum(1, keepdim=True)) * keep
+    power = (centred.square() * share).sum(1, keepdim=True).unflatten(-1, (2, 3))
+    shape = centred.unflatten(-1, (2, 3)) * (power.mean(-1, keepdim=True) + 0.003).rsqrt()
+    change = signals - torch.cat([signals[:, :1], signals[:, :-1]], dim=1)
+    sizes = [3 * (accel.norm(dim=-1, keepdim=True) - 1), gyro.norm(dim=-1, keepdim=True)]
+    products = [(accel * gyro).sum(-1, keepdim=True), torch.linalg.cross(accel, gyro)]
+    compressed = torch.cat([2 * readings, 10 * change, *sizes, *products], dim=-1).asinh()
+    # The running sum is speed and angle.
+    return torch.cat([compressed, shape.flatten(2), centred.cumsum(1) / 20], dim=-1)
+
+
 def _with_neighbours(steps: Tensor, distance: int) -> Tensor:
     """A three-tap convolution's input. As a matmul it is quicker on a CPU than `Conv1d`."""
     padded = functional.pad(steps, (0, 0, distance, distance))
     return torch.cat([padded[:, : -2 * distance], steps, padded[:, 2 * distance :]], dim=-1)
+
+
+_STEMS = {"linear": _LinearStem, "convolution": _ConvolutionStem}

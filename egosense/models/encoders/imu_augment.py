@@ -14,7 +14,7 @@ from egosense.models.encoders.imu import CHANNELS, PATCH
 class ImuAugmentation:
     """The largest change of each kind. Zero turns one off."""
 
-    rotation_degrees: float = 25.0
+    rotation_degrees: float = 30.0
     # Shares: 0.2 is up to a fifth faster or slower, stronger or weaker.
     rate: float = 0.2
     gain: float = 0.25
