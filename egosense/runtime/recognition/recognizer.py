@@ -133,7 +133,7 @@ class Recognizer:
             self._provisional.observe(window, vectors, scorer, judgement)
         elif "video" not in tokens:
             judgement = self._provisional.improve(window.end, vectors, scorer, judgement)
-        result = _window_result(self._source, window, scorer, judgement)
+        result = window_result(self._source, window, scorer, judgement)
         if self._camera and "video" in self._switched_on:
             self._camera.update(window, vectors, is_sure=result.activity is not None)
             self.stream.switch("video", on=self._camera.wanted, at=window.end)
@@ -152,7 +152,7 @@ class Recognizer:
             history.popleft()
 
 
-def _window_result(
+def window_result(
     source: str, window: EncodedWindow, scorer: Scorer, judgement: Judgement
 ) -> WindowResult:
     scores = judgement.scores.round(SCORE_DIGITS).tolist()

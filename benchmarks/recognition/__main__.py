@@ -1,0 +1,42 @@
+"""`python -m benchmarks.recognition --data FOLDER [NAME...]`"""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchmarks.recognition import camera_off, cost, events, few_shot, words
+from benchmarks.recognition.bench import Bench
+from egosense.api.bundles import default_bundle
+from egosense.runtime.bundle import Bundle
+from egosense.runtime.recognition.model import Model
+
+BENCHMARKS = {
+    work.__name__.replace("_", "-"): work
+    for work in (
+        *(words.third_person, words.first_person, words.built_in, words.absent),
+        *(few_shot.sight_and_sound, few_shot.sounds, few_shot.one_room),
+        *(events.daily_motion, events.one_sound, events.one_motion),
+        *(camera_off.fresh_home, camera_off.on_demand, cost.large_library),
+    )
+}
+
+
+def main(
+    data: Annotated[Path, typer.Option(help="A folder for each public set, with its manifest.")],
+    names: Annotated[list[str] | None, typer.Argument(help=", ".join(BENCHMARKS))] = None,
+    bundle: Annotated[Path | None, typer.Option(help="In place of the default.")] = None,
+    training_rows: Annotated[bool, typer.Option(help="Ask about training rows only.")] = False,
+    threads: int | None = None,
+) -> None:
+    if unknown := set(names or ()) - BENCHMARKS.keys():
+        raise typer.BadParameter(f"No such benchmark: {', '.join(unknown)}.")
+    chosen = Bundle.open(bundle) if bundle else default_bundle()
+    with Model(chosen, threads=threads) as model, tempfile.TemporaryDirectory() as scratch:
+        for name in names or BENCHMARKS:
+            BENCHMARKS[name](Bench(data, model, Path(scratch), training_rows))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,100 @@
+"""What the accuracy benchmarks share: one model, throwaway libraries, and encoded clips."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from egosense.runtime.library.library import Library
+from egosense.runtime.library.records import Lesson, Take
+from egosense.runtime.recognition.catalog import Catalog
+from egosense.runtime.recognition.model import Model
+from egosense.runtime.recognition.takes import MAX_WINDOWS
+from egosense.runtime.recognition.teaching import teach_all
+from egosense.runtime.windows.cache import TokenCache
+from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.sensors.files.manifest import ManifestRow, read_manifest
+from egosense.sensors.files.source import open_source
+from egosense.sensors.names import SENSORS, Sensor
+from egosense.training.calibration.recordings import is_for_fitting
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Clip:
+    """The windows that `teach` stores. Of a clip up to 5 s, that is also `replay`'s last window."""
+
+    row: ManifestRow
+    windows: Sequence[EncodedWindow]
+
+    def only(self, sensors: Sequence[Sensor]) -> "Clip":
+        windows = list(self.windows)
+        for sensor in set(SENSORS) - set(sensors):
+            windows = [window.without(sensor) for window in windows]
+        return Clip(self.row, [window for window in windows if window.tokens])
+
+
+@dataclass(slots=True)
+class Bench:
+    data: Path
+    model: Model
+    scratch: Path
+    # Settings are chosen with this, so that they never see a test group.
+    on_training_rows: bool = False
+    _libraries: Iterator[int] = field(default_factory=itertools.count)
+
+    def rows(self, name: str, split: str = "train") -> list[ManifestRow]:
+        rows = read_manifest(self.data / name / "manifest.csv")
+        return [row for row in rows if row.split == split]
+
+    def measured_rows(self, name: str) -> list[ManifestRow]:
+        if name == "kitchen":
+            return [r for r in self.rows(name) if is_for_fitting(r.group) == self.on_training_rows]
+        return self.rows(name, "train" if self.on_training_rows else "test")
+
+    def clips(self, rows: Sequence[ManifestRow]) -> list[Clip]:
+        def encode(row: ManifestRow) -> Clip:
+            source = open_source(str(row.path))
+            at_most = MAX_WINDOWS if source.duration > 60 else None
+            cache = TokenCache(self.model.encoders, at_most=at_most)
+            return Clip(row, cache.windows(source, row.start, row.end))
+
+        return [encode(row) for row in rows]
+
+    @contextmanager
+    def taught(
+        self, clips: Sequence[Clip], names: Sequence[str] | None, *, words: bool = True
+    ) -> Iterator[Catalog]:
+        """A fresh library with these examples, and `names` in force as by `--activities`."""
+        path = self.scratch / f"{next(self._libraries)}.sqlite"
+        catalog = Catalog(self.model, Library(path), names)
+        if lessons := [Lesson(c.row.label, Take(c.windows)) for c in clips if c.windows]:
+            teach_all(catalog, lessons, use_words=words, review=False)
+        yield catalog
+        path.unlink()
+
+    def scores(self, catalog: Catalog, clips: Sequence[Clip]) -> np.ndarray:
+        """(clip, activity), for each clip's last window. 0 where it cannot be judged."""
+        windows = [clip.windows[-1].tokens if clip.windows else {} for clip in clips]
+        judged = [catalog.scorer.judge(self.model.spaces.embed(tokens)) for tokens in windows]
+        return np.nan_to_num(np.array([judgement.scores for judgement in judged]))
+
+
+def labels_of(rows: Sequence[ManifestRow]) -> list[str]:
+    return sorted({row.label for row in rows})
+
+
+def truth_of(clips: Sequence[Clip], names: Sequence[str]) -> np.ndarray:
+    return np.array([[clip.row.label == name for name in names] for clip in clips])
+
+
+def top_1(scores: np.ndarray, truth: np.ndarray) -> float:
+    """In percent. A clip that nothing could judge counts as wrong."""
+    right = truth[np.arange(len(truth)), scores.argmax(axis=1)] & (scores.max(axis=1) > 0)
+    return 100 * float(right.mean())
+
+
+def with_interval(values: Sequence[float]) -> str:
+    return f"{np.mean(values):.1f} ± {1.96 * np.std(values) / np.sqrt(len(values)):.1f}"

@@ -1,0 +1,63 @@
+"""What a large library costs: scoring a window, and teaching a take."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from benchmarks.recognition.bench import Bench
+from egosense.runtime.library.library import Library
+from egosense.runtime.library.records import Lesson, Take
+from egosense.runtime.recognition.catalog import Catalog
+from egosense.runtime.recognition.recognizer import window_result
+from egosense.runtime.recognition.takes import take_from_source
+from egosense.runtime.recognition.teaching import teach
+from egosense.runtime.windows.tokens import EncodedWindow, Tokens
+from egosense.sensors.files.source import open_source
+
+EXAMPLES_EACH = 10
+
+
+def large_library(bench: Bench) -> None:
+    source = open_source(str(bench.data / "gopro" / "max.mp4"))
+    (window,) = take_from_source(bench.model, source, end=5).windows
+    vectors = bench.model.spaces.embed(window.tokens)
+    library, random = Library(bench.scratch / "large.sqlite"), np.random.default_rng(0)
+    for first, count in ((0, 100), (100, 1000)):
+        for number in range(first, count):
+            lessons = [Lesson(f"a{number}", _like(window, random)) for _ in range(EXAMPLES_EACH)]
+            library.store(lessons, bench.model.bundle.encoder_identities(), use_words=False)
+        catalog = Catalog(bench.model, library)
+
+        def score(catalog: Catalog = catalog) -> None:
+            window_result("", window, catalog.scorer, catalog.scorer.judge(vectors))
+
+        def teach_one(catalog: Catalog = catalog) -> None:
+            teach(catalog, "a0", take_from_source(bench.model, source, end=5), use_words=False)
+
+        print(
+            f"{count} activities with {EXAMPLES_EACH} examples of three sensors each: "
+            f"{1000 * _median_seconds(score, 200):.2f} ms a window; "
+            f"{_median_seconds(teach_one, 5):.2f} s to read, encode and teach a 5 s take"
+        )
+
+
+def _like(window: EncodedWindow, random: np.random.Generator) -> Take:
+    """Short takes keep the library small. Their length makes no difference once they are in it."""
+    tokens = {
+        sensor: Tokens(
+            part.times[:2],
+            np.float32(part.values[:2] * random.uniform(0.5, 1.5, part.values[:2].shape)),
+        )
+        for sensor, part in window.tokens.items()
+    }
+    return Take([EncodedWindow(0, 0.5, tokens)])
+
+
+def _median_seconds(work: Callable[[], None], repeats: int) -> float:
+    seconds = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - began)
+    return float(np.median(seconds))
