@@ -1,11 +1,12 @@
 """The live loop: receive, obey, recognise, report. One thread runs it; others use `ask`."""
 
 import logging
-import queue
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import replace
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from msgspec import structs
@@ -60,10 +61,9 @@ class Service:
         self._clock = WallClock(self.now, speed=plan.speed)
         self._outputs, self._displays, self._taps = outputs, displays, taps
         self._open = {name for name, device in feed.statuses().items() if device.state != "off"}
-        self._errands: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = (
-            queue.SimpleQueue()
-        )
+        self._errands: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
         self._shown: object = None
+        self._looked_at = -math.inf
         self._steer_devices()
 
     @property
@@ -81,10 +81,12 @@ class Service:
         if (complete_until := self._complete_until()) >= self._pacer.deadline:
             self.roster.catch_up()
             self._publish(self._pacer.step(complete_until))
+            self._looked_at = -math.inf
         else:
             self._pacer.work_ahead()
         self._steer_devices()
-        self._show_changes()
+        if self.now() - self._looked_at >= TICK_SECONDS * self.plan.speed:
+            self._show_changes()
 
     def finish(self) -> None:
         """End every open event, whatever has stopped the loop."""
@@ -129,14 +131,18 @@ class Service:
         return float(self._feed.complete_until() if ended_at is None else ended_at)
 
     def _receive(self) -> None:
-        deadline = self._pacer.deadline
-        left = (deadline - self.now()) / self.plan.speed
-        timeout = min(max(left, LATE_TICK_SECONDS), TICK_SECONDS)
-        is_due = self._complete_until() >= deadline
-        chunks = self._feed.receive(timeout_seconds=0 if is_due else timeout)
-        self._pacer.hold(chunks)
-        for tap in tuple(self._taps):
-            tap.extend(chunks)
+        """Gather chunks for a tick, or until there is a frame to encode or a deadline to meet."""
+        deadline, until = self._pacer.deadline, self.now() + TICK_SECONDS * self.plan.speed
+        while True:
+            left = max((min(deadline, until) - self.now()) / self.plan.speed, LATE_TICK_SECONDS)
+            is_due = self._complete_until() >= deadline
+            chunks = self._feed.receive(timeout_seconds=0 if is_due else left)
+            self._pacer.hold(chunks)
+            for tap in tuple(self._taps):
+                tap.extend(chunks)
+            has_frame = any(chunk.sensor == "video" for chunk in chunks)
+            if not chunks or has_frame or self.now() >= min(deadline, until):
+                return
 
     def _notice_jumps(self) -> None:
         jump = self._clock.jump()
@@ -176,6 +182,7 @@ class Service:
         self._open = wanted
 
     def _show_changes(self, *, even_if_none: bool = False) -> None:
+        self._looked_at = self.now()
         sensors, activities = self.sensors(), self.roster.activities
         shown = (sensors, activities, self.countdown, self.last_window)
         if shown == self._shown and not even_if_none:

@@ -63,6 +63,9 @@ class Pacer:
             self._toggle()
         # A photo begins where it ends.
         self._push_before(until if until < self._plan.end else math.inf)
+        if is_behind:
+            # Encoding the backlog would only build the next one.
+            self.recognizer.stream.video.encode_waiting(at_most=1)
         yield from self.recognizer.advance(until, live=is_behind)
         while self._toggles and self._toggles[0].at == until and until < self._plan.end:
             self._toggle()

@@ -125,7 +125,7 @@ def test_slow_inference_skips_windows_and_says_so(catalog, monkeypatch, caplog):
 
 def test_off_releases_the_device_leaves_the_next_window_and_is_saved(catalog):
     rig = Rig(catalog, walk(4, sensors=BLIND))
-    rig.run_until(1.9)
+    rig.run_until(1.8)
     rig.service.ask(lambda: rig.service.switch("audio", False))
     rig.run_until(2.5)
     assert [window.sensors for window in rig.windows] == [BLIND, ("imu",)]
@@ -139,7 +139,7 @@ def test_a_replay_saves_no_switch(catalog):
 
 def test_a_library_change_by_another_process_is_in_the_very_next_window(catalog):
     rig = Rig(catalog, walk(6, sensors=BLIND))
-    rig.run_until(3.9)
+    rig.run_until(3.8)
     assert rig.windows[-1].activity == "walking"
     Library().undo()
     rig.run_until(4.5)

@@ -1,0 +1,48 @@
+"""The examples in the manual, run as they are written."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import typer
+
+from egosense.cli.main import app
+from egosense.cli.settings import read_defaults
+from tests.needs import need
+
+DOCS = Path(__file__).parents[3] / "docs"
+
+
+def example(page, language):
+    (code,) = re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    return code
+
+
+def test_the_subscriber_prints_an_event_and_the_request_switches_a_sensor(run, imu_only):
+    need(shutil.which("curl"), "curl is not installed")
+    environment = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    with run(*imu_only) as service:
+        service.remote.request("PUT", "sensors/imu", {"on": False})
+        command = [sys.executable, "-u", "-c", example("integrations.md", "python")]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as script:
+            try:
+                shell = ["sh", "-ec", example("integrations.md", "sh")]
+                subprocess.run(shell, env=os.environ | environment | {"no_proxy": "*"}, check=True)
+                service.next_window(using=["imu"])
+                lesson = {"activity": "marching", "countdown": 0, "seconds": 2, "words": False}
+                service.remote.request("POST", "teach", lesson)
+                while "marching" not in (line := script.stdout.readline()):
+                    assert line
+            finally:
+                service.stop()
+    assert script.returncode == 0
+
+
+def test_the_settings_file_is_valid(home):
+    (home / "settings.toml").write_text(example("settings.md", "toml"))
+    defaults = read_defaults(typer.main.get_command(app))
+    assert defaults["run"]["out"] == home / "events.csv"
+    assert defaults["replay"] == {"backend": "onnxruntime", "activities": "making coffee,typing"}
