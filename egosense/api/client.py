@@ -1,6 +1,7 @@
 """Results from a service that is running in another process, or on another machine."""
 
 import json
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +16,8 @@ from egosense.runtime.outputs.status import SCHEMA_VERSION
 from egosense.runtime.results import Result
 from egosense.runtime.service.remote import Remote
 
+logger = logging.getLogger(__name__)
+
 # Several heartbeats.
 SILENCE_SECONDS = 10.0
 RETRY_SECONDS = 0.5
@@ -28,14 +31,16 @@ def subscribe(address: str | None = None, *, wait: bool = False) -> Iterator[Res
     for a service to start, and follows it through restarts. Without, an absent or dead service
     raises `InputError`.
     """
-    position = ""
+    position, seq = "", 0
     while True:
         has_heard = False
         try:
             with suppress(ConnectionClosedOK):
                 for message in _messages(address, position):
-                    has_heard = True
-                    position = f"?run={message['run']}&since={message['seq']}"
+                    if position and message["type"] == "snapshot" and message["seq"] > seq + 1:
+                        logger.warning("Some results were missed: the service no longer has them.")
+                    has_heard, seq = True, message["seq"]
+                    position = f"?run={message['run']}&since={seq}"
                     if message["type"] in ("window", "start", "end"):
                         yield msgspec.convert(message, Result)
             if not wait:

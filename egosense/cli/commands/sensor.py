@@ -28,19 +28,21 @@ def sensor(
     if position is not None:
         if position.lower() not in ("on", "off"):
             raise InputError(f"A sensor is on or off, not {position!r}.")
-        # First, so that a service that is just starting reads it.
-        save_switch(chosen[0], on=position.lower() == "on")
+        wanted = position.lower() == "on"
+        try:
+            # First, so that a service that is just starting reads it.
+            save_switch(chosen[0], on=wanted)
+        finally:
+            # Even if it cannot be saved, off has to take effect now.
+            if (remote := Remote.find(["run"])) and chosen[0] in remote.request("GET", "sensors"):
+                remote.request("PUT", f"sensors/{chosen[0]}", {"on": wanted})
     remote = Remote.find(["run"])
     running = remote.request("GET", "sensors") if remote else {}
     for each in chosen:
-        on = each not in switched_off()
-        if remote and position is not None and each in running:
-            running[each] = remote.request("PUT", f"sensors/{each}", {"on": on})
-        detail = ""
+        line = f"{each}: {'off' if each in switched_off() else 'on'}"
         if remote and each not in running:
-            detail = " (not part of the current run)"
-        elif remote and on:
-            detail = (
-                f" ({': '.join(filter(None, (running[each]['state'], running[each]['reason'])))})"
-            )
-        print(f"{each}: {'on' if on else 'off'}{detail}")
+            line += " (not part of the current run)"
+        elif remote and running[each]["on"]:
+            state, reason = running[each]["state"], running[each]["reason"]
+            line += f" ({state}: {reason})" if reason else f" ({state})"
+        print(line)

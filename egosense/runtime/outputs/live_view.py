@@ -96,7 +96,8 @@ def _sensors(status: Status) -> Table:
     table = Table.grid(Column(width=6), Column(width=12), Column(), padding=(0, 1))
     for name, sensor in status.sensors.items():
         state = _text(f"● {sensor.state}", STATE_STYLES.get(sensor.state, "dim"))
-        table.add_row(name, state, _text(sensor.reason or sensor.device, "dim"))
+        device = sensor.device if status.kind == "run" else ""
+        table.add_row(name, state, _text(sensor.reason or device, "dim"))
     return table
 
 

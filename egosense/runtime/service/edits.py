@@ -67,8 +67,10 @@ def change_activity(roster: Roster, activity_id: str, change: ActivityChange) ->
 
 def remove_activity(roster: Roster, activity_id: str) -> None:
     activity = find_activity(roster, activity_id)
-    _require_own(activity, "removed")
-    roster.catalog.library.remove(activity.name)
+    # One that only `--activities` named has nothing in the library.
+    if activity.origin != "named":
+        _require_own(activity, "removed")
+        roster.catalog.library.remove(activity.name)
     put_in_force(roster, removed=activity.name)
 
 
@@ -78,6 +80,16 @@ def remove_example(roster: Roster, example_id: str) -> None:
         raise NotFound(f"No example has the id {example_id!r}. GET /api/activities lists them.")
     library.remove_example(example_id)
     roster.refresh()
+
+
+def undo_teaching(roster: Roster, example_id: str) -> None:
+    """As `remove_example`, but the latest teaching also takes back an activity that it made."""
+    examples = roster.catalog.library.examples()
+    if examples and examples[-1].id == example_id and examples[-1].origin is None:
+        roster.catalog.library.undo()
+        roster.refresh()
+    else:
+        remove_example(roster, example_id)
 
 
 def put_in_force(roster: Roster, *, added: str | None = None, removed: str | None = None) -> None:

@@ -78,7 +78,7 @@ class Station:
             self._outputs.add(file)
         access = Access(host=options.host, allowed_origins=options.allowed_origins or ())
         self._displays: list[Display] = self._open_mqtt()
-        listener = listen(options.host, options.port)
+        listener = stack.enter_context(listen(options.host, options.port))
         self._addresses = addresses(listener)
         self._web = stack.enter_context(
             closing(WebServer(listener, access, self._wait_for_service))
@@ -90,6 +90,7 @@ class Station:
         """From now on, other commands find this service. `serve` does it if nobody has."""
         if not self._addresses:
             return
+        self._web.start()
         self._presence.announce(self._addresses[0])
         for address in self._addresses:
             logger.info("Dashboard: %s/?token=%s", address, current_token())

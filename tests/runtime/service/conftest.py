@@ -16,8 +16,10 @@ def devices(virtual_camera, virtual_microphone, virtual_imu):
 def run(default_bundle, home):
     """Starts `egosense run`, for a `with` block."""
 
-    def start(*options):
-        return Running("run", "--port", 0, "--hop", 0.5, *options, home=home)
+    def start(*options, environment=None):
+        return Running(
+            "run", "--port", 0, "--hop", 0.5, *options, home=home, environment=environment
+        )
 
     return start
 

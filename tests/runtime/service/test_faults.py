@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -107,6 +109,29 @@ def test_a_second_run_is_refused_a_pause_is_survived_and_ctrl_c_ends_events(run,
     assert [e["id"] for e in service.of_type("end")] == [e["id"] for e in service.of_type("start")]
     assert service.of_type("end")[-1]["reason"] == "shutdown"
     assert "Traceback" not in service.log
+
+
+def test_slow_inference_a_clock_change_and_a_suspend_are_counted_and_never_fatal(
+    run, devices, tmp_path
+):
+    shutil.copy(Path(__file__).with_name("troubled_machine.py"), tmp_path / "sitecustomize.py")
+
+    def health():
+        return service.remote.request("GET", "status")["health"]
+
+    with run(*devices, environment={"PYTHONPATH": str(tmp_path)}) as service:
+        service.next_window(using=ALL)
+        for jumps, trouble in enumerate(["clock change", "suspend"], start=1):
+            (tmp_path / trouble).touch()
+            service.wait_for(lambda jumps=jumps: health()["clock_jumps"] == jumps)
+            assert service.wait_for(lambda trouble=trouble: f"after a {trouble}" in service.log)
+        (tmp_path / "slow").touch()
+        skipped = health()["skipped_windows"]
+        service.wait_for(lambda: health()["skipped_windows"] >= skipped + 3)
+        assert health()["overloaded"]
+        service.next_window(using=ALL)
+        assert service.stop() == 0
+    assert "cannot keep up" in service.log
 
 
 def start_piped(*options, stdout=subprocess.PIPE):

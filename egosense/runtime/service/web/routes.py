@@ -103,4 +103,9 @@ def teaching_routes(hub: Hub, current: Current) -> APIRouter:
     def remove_example(example_id: str) -> None:
         edits.remove_example(current()[0].roster, example_id)
 
+    @router.post("/examples/{example_id}/undo", status_code=204)
+    def undo_teaching(example_id: str) -> None:
+        """Removes an example that was just taught, with an activity that it alone made."""
+        edits.undo_teaching(current()[0].roster, example_id)
+
     return router

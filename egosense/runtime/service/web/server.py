@@ -26,6 +26,9 @@ class WebServer:
         self._thread = threading.Thread(
             target=self._serve, args=(listener, access, current), name="web", daemon=True
         )
+
+    def start(self) -> None:
+        """Until it is up, requests wait in the socket."""
         self._thread.start()
 
     def close(self) -> None:
@@ -36,10 +39,10 @@ class WebServer:
             self._thread.join(0.02)
         if self._server:
             self._server.should_exit = self._server.force_exit = True
-        self._thread.join(FAREWELL_SECONDS / 2)
+            self._thread.join(FAREWELL_SECONDS / 2)
 
     def _serve(self, listener: socket.socket, access: Access, current: "Current") -> None:
-        # Imported here, while the main thread loads the models.
+        # This takes half a second, which passes while the first window fills.
         import uvicorn
 
         from egosense.runtime.service.web.app import build_app
@@ -56,6 +59,4 @@ class WebServer:
             ws_per_message_deflate=False,
         )
         self._server = uvicorn.Server(config)
-        with listener:
-            if not self.hub.is_closed:
-                self._server.run([listener])
+        self._server.run([listener])

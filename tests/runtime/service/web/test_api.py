@@ -126,6 +126,13 @@ def test_an_activity_s_whole_life(service, api):
     service.wait_for(lambda: service.of_type("end"))
 
 
+def test_undo_takes_back_the_activity_that_a_take_made(api):
+    before = api.get("/api/activities").json()
+    taught = api.post("/api/teach", json={"activity": "typo", "last": 2, "words": False}).json()
+    api.post(f"/api/examples/{taught['example_id']}/undo")
+    assert api.get("/api/activities").json() == before
+
+
 def test_a_cancelled_take_teaches_nothing_and_there_is_one_at_a_time(api):
     lesson = {"activity": "rowing", "countdown": 60}
     with ThreadPoolExecutor() as pool:

@@ -49,6 +49,7 @@ def served():
     listener = listen("127.0.0.1", 0)
     url = f"{addresses(listener)[0].replace('http', 'ws')}/api/stream?token={current_token()}"
     with closing(WebServer(listener, Access(host="127.0.0.1"), lambda: None)) as server:
+        server.start()
         yield server.hub, url, listener.getsockname()
 
 

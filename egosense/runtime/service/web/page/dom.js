@@ -19,6 +19,12 @@ export function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
+// The service's messages put commands in backticks.
+export function setMessage(target, text) {
+  if (target.textContent === text.replaceAll("`", "")) return;
+  target.replaceChildren(...text.split("`").map((part, index) => (index % 2 ? element("code", {}, part) : part)));
+}
+
 export function clock(seconds) {
   const whole = Math.max(0, Math.round(seconds));
   const [hours, minutes] = [Math.floor(whole / 3600), Math.floor(whole / 60) % 60];

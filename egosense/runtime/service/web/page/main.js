@@ -1,5 +1,5 @@
 import { drawActivities } from "./activities.js";
-import { byId, setText } from "./dom.js";
+import { byId, setMessage, setText } from "./dom.js";
 import { drawHealth } from "./health.js";
 import { drawNow } from "./now.js";
 import { drawSensors, watchPreviews } from "./sensors.js";
@@ -28,7 +28,7 @@ function showConnection(trouble) {
   byId("connection").dataset.state = trouble ? "unusable" : "live";
   setText(byId("connection"), trouble ? "Disconnected" : "Connected");
   byId("offline").hidden = !trouble;
-  setText(byId("offline"), trouble);
+  setMessage(byId("offline"), trouble);
   document.querySelector("main").inert = Boolean(trouble);
   if (trouble) byId("take").hidden = true;
   watchPreviews(!trouble && !document.hidden);
@@ -59,7 +59,7 @@ follow({
   onLost({ revoked }) {
     showConnection(
       revoked
-        ? "This page's token was revoked. Open the address that “egosense dashboard” prints."
+        ? "This page's token was revoked. Open the address that `egosense dashboard` prints."
         : "egosense has stopped, or cannot be reached. This page reconnects by itself.",
     );
   },

@@ -1,6 +1,6 @@
 // Commands to the service, and the message that tells how each went.
 
-import { byId } from "./dom.js";
+import { byId, setMessage } from "./dom.js";
 
 const TOAST_MILLISECONDS = 12000;
 let toastTimer;
@@ -9,7 +9,7 @@ export function toast(text, { error = false, undo = null } = {}) {
   const box = byId("toast");
   box.hidden = false;
   box.classList.toggle("error", error);
-  box.firstElementChild.textContent = text;
+  setMessage(box.firstElementChild, text);
   byId("undo").hidden = !undo;
   byId("undo").onclick = undo;
   byId("dismiss").onclick = () => (box.hidden = true);
@@ -34,7 +34,7 @@ export async function request(method, path, body) {
 export async function teach(lesson, { path = "teach", undone = () => {} } = {}) {
   const taught = await request("POST", path, lesson);
   const undo = async () => {
-    if (!(await request("DELETE", `examples/${taught.example_id}`))) return;
+    if (!(await request("POST", `examples/${taught.example_id}/undo`))) return;
     toast("The example is gone.");
     undone();
   };

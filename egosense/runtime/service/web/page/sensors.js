@@ -1,6 +1,6 @@
 // A card for each sensor: its switch, its state and its preview.
 
-import { SENSOR_NAMES, byId, fromTemplate, setText } from "./dom.js";
+import { SENSOR_NAMES, byId, fromTemplate, setMessage, setText } from "./dom.js";
 import { Picture, Spectrogram, Traces } from "./previews.js";
 import { request } from "./requests.js";
 import { state } from "./state.js";
@@ -33,7 +33,7 @@ export function drawSensors() {
     part(".state").dataset.state = shown.state;
     setText(part(".state"), shown.state[0].toUpperCase() + shown.state.slice(1));
     setText(part(".device"), status ? (ORIGINS[state.status.kind] ?? status.device) : "");
-    setText(part(".cover"), shown.reason || COVERS[shown.state]);
+    setMessage(part(".cover").firstChild, shown.reason || COVERS[shown.state]);
     part(".cover").hidden = shown.state === "live";
     if (shown.state !== "live") {
       preview.clear();
