@@ -45,7 +45,7 @@ def worst_disagreement(devices: Sequence[Device], *, seconds: float, seed: int) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1)
     seeds = parser.parse_args().seeds
     print("An hour of three streams, at +200, -200 and 0 ppm, each with 0 to 100 ms of jitter.")
     for jump in (-1000, -0.5, 0.5, 1000):

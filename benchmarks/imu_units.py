@@ -21,14 +21,10 @@ GYRO_SCALES = {"rad/s": 1.0, "deg/s": np.pi / 180}
 
 
 def readings(path: Path, start: float, end: float) -> np.ndarray:
-    chunks = open_source(str(path)).chunks(sensors=["imu"], start=start, end=end)
-    return np.vstack(
-        [
-            np.c_[c.times, c.accel, c.gyro]
-            for c in chunks
-            if c.sensor == "imu" and c.gyro is not None
-        ]
-    )
+    track = open_source(str(path)).imu
+    assert track
+    blocks = track.blocks(start, end)
+    return np.vstack([np.c_[b.times, b.accel, b.gyro] for b in blocks if b.gyro is not None])
 
 
 def outcome(truth: np.ndarray, accel_scale: float, gyro_scale: float, path: Path) -> str:

@@ -9,7 +9,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from fractions import Fraction
 from pathlib import Path
 
@@ -23,10 +22,18 @@ _READ = (
     "start, end = map(float, sys.argv[2:])\n"
     "for chunk in open_source(sys.argv[1]).chunks(start=start, end=end): pass"
 )
+# From a small process of its own, since a child's peak memory starts at its parent's.
+_MEASURE = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 
 
 def write_piece(path: Path) -> None:
-    """320 x 240 at 30 frames a second with one key frame, and sound at 48 kHz."""
+    """A nearly still 320 x 240 at 30 frames a second, and sound at 48 kHz."""
     random = np.random.default_rng(0)
     picture = random.integers(0, 255, (15, 20, 3), np.uint8).repeat(16, 0).repeat(16, 1)
     with av.open(str(path), "w") as container:
@@ -34,7 +41,8 @@ def write_piece(path: Path) -> None:
         video.width, video.height = 320, 240
         audio = container.add_stream("aac", 48_000, layout="mono")
         for index in range(30 * PIECE_SECONDS):
-            container.mux(video.encode(av.VideoFrame.from_ndarray(np.roll(picture, index, 1))))
+            panned = np.roll(picture, index // 120, axis=1)
+            container.mux(video.encode(av.VideoFrame.from_ndarray(panned)))
         noise = random.normal(0, 0.1, (1, 48_000 * PIECE_SECONDS)).astype(np.float32)
         sound = av.AudioFrame.from_ndarray(noise, "fltp", "mono")
         sound.sample_rate, sound.pts, sound.time_base = 48_000, 0, Fraction(1, 48_000)
@@ -81,17 +89,10 @@ def write_download(root: Path) -> Path:
 
 
 def measure(title: str, *arguments: object) -> None:
-    began = time.perf_counter()
-    # A forked child would inherit this process's peak memory.
-    shell = ["sh", "-c", '"$@" >/dev/null 2>&1 & pid=$!; wait $pid', "sh"]
-    process = subprocess.Popen([*shell, sys.executable, *map(str, arguments)])
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{title} failed")
-    seconds, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
-    print(
-        f"{title:<44}{seconds:7.1f} s{cpu:7.1f} s CPU{usage.ru_maxrss / 1024:6.0f} MB", flush=True
-    )
+    command = [sys.executable, "-c", _MEASURE, sys.executable, *map(str, arguments)]
+    seconds, cpu, peak = map(float, subprocess.check_output(command).split())
+    megabytes = peak / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+    print(f"{title:<40}{seconds:7.1f} s{cpu:7.1f} s of CPU{megabytes:6.0f} MB", flush=True)
 
 
 def main() -> None:
@@ -108,6 +109,7 @@ def main() -> None:
         )
         log = long.with_suffix(".csv")
         measure("load and read an hour of 200 Hz IMU", "-c", _READ, log, 0, "inf")
+        measure("the same, 6 minutes", "-c", _READ, short.with_suffix(".csv"), 0, "inf")
         measure("open an hour, read 1 s at minute 50", "-c", _READ, long, 3000, 3001)
         root = write_download(folder / "ego4d")
         measure(f"ego4d list, {VIDEOS:,} videos", "-m", "egosense", "ego4d", "list", root)

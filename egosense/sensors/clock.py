@@ -61,9 +61,13 @@ class DeviceClock:
 
     def _without_jumps(self, stamps: Seconds, arrival: float) -> Seconds:
         """A reset or a counter's wrap is taken to have lasted one usual step."""
-        is_first = self._last_stamp is None
-        steps = np.diff(stamps, prepend=stamps[0] if is_first else self._last_stamp)
-        longest = 1 + (0 if is_first else max(0, arrival - self._last_arrival))
+        if self._last_stamp is None:
+            self._last_stamp, self._last_arrival = float(stamps[0]), arrival
+        steps = np.diff(stamps, prepend=self._last_stamp)
+        longest = 1 + max(0, arrival - self._last_arrival)
+        if len(self._least) >= _DRIFT_AFTER_SECONDS:
+            # Any longer, and the sample would have arrived before it was taken.
+            longest = max(2 * self._step, arrival - self._last_placed + _SHIFT_SECONDS)
         jumped = (steps < 0) | (steps > longest)
         if (usual := steps[~jumped & (steps > 0)]).size:
             self._step = float(np.median(usual))

@@ -65,7 +65,7 @@ class Listener:
                 f"Cannot listen on {host_and_port}: {error.strerror}. "
                 "Choose another port, or an address of this machine."
             ) from None
-        return str(self.socket.last_endpoint.decode())
+        return self.socket.get_string(zmq.LAST_ENDPOINT)
 
     def answer_gate(self) -> str | None:
         """Admits or refuses the client that is waiting. Returns its key if it was refused."""

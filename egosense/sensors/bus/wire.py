@@ -75,7 +75,7 @@ def encode(sensor: Sensor, message: Message) -> list[bytes]:
 def decode(frames: list[bytes]) -> tuple[Sensor, Message]:
     try:
         topic, body = frames
-        sensor: Sensor = msgspec.convert(topic.decode(), Sensor)  # type: ignore[arg-type]
+        sensor: Sensor = msgspec.convert(topic.decode(), Sensor)
         message: Message = _DECODER.decode(_within_limit(body))
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
         raise Malformed(str(error)) from None

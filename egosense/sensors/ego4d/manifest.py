@@ -3,7 +3,7 @@
 import csv
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
@@ -46,30 +46,37 @@ class Selection:
                 f"ego4d --output_directory {self.tree.root} --datasets annotations"
             )
         self._unlabelled_room = round(self.unlabelled_hours * 3600 / SAMPLE_SECONDS)
+        self._tested: set[str] = set()
         self._clips: dict[str, list[Clip]] = {}
         for clip in self.tree.clips.values():
             self._clips.setdefault(clip.video_uid, []).append(clip)
 
     def video_ids(self) -> list[str]:
-        """The test videos come first, so that training can avoid their wearers."""
+        """The test videos come first, so that their wearers use up no unlabelled hours."""
         moments = self.tree.moments
         tested = {uid for uid in moments if any(split == "val" for split, _ in moments[uid])}
         return sorted({*self.tree.videos, *moments}, key=lambda uid: (uid not in tested, uid))
 
     def add_videos(self, uids: Iterable[str]) -> None:
-        tested: set[str] = set()
         for uid in uids:
             for row in self._rows(self.tree.videos.get(uid) or Video(uid)):
                 if row.split == "test":
-                    tested.add(row.group)
-                if row.split == "train" and row.group in tested:
-                    self.left_out["from a wearer who is in the test split"] += 1
-                elif row.split != "unlabelled":
+                    self._tested.add(row.group)
+                if row.split != "unlabelled":
                     self.rows.append(row)
-                elif row.group not in tested and self._unlabelled_room > 0:
+                elif row.group not in self._tested and self._unlabelled_room > 0:
                     self._unlabelled_room -= 1
                     self.rows.append(row)
-        self._drop_lone_examples()
+        self._drop(
+            "from a wearer who is in the test split",
+            lambda row: row.split in ("train", "unlabelled") and row.group in self._tested,
+        )
+        # Training needs one example of a class to learn from, and another to ask.
+        counts = Counter(row.label for row in self.rows if row.split == "train")
+        self._drop(
+            "the only training sample of its class",
+            lambda row: row.split == "train" and counts[row.label] == 1,
+        )
 
     def write(self, folder: Path) -> None:
         try:
@@ -136,12 +143,9 @@ class Selection:
             else:
                 left_out["a sensor has a gap, or the picture is redacted"] += 1
 
-    def _drop_lone_examples(self) -> None:
-        """Training needs one example of a class to learn from, and another to ask."""
-        counts = Counter(row.label for row in self.rows if row.split == "train")
-        kept = [row for row in self.rows if row.split != "train" or counts[row.label] > 1]
-        self.left_out["the only training sample of its class"] += len(self.rows) - len(kept)
-        self.rows = kept
+    def _drop(self, reason: str, applies: Callable[[Row], bool]) -> None:
+        self.left_out[reason] += sum(map(applies, self.rows))
+        self.rows = [row for row in self.rows if not applies(row)]
 
     def _group(self, video: Video) -> str:
         if self.by_participant and video.fb_participant_id is not None:

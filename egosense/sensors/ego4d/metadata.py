@@ -1,8 +1,9 @@
 """The parts of Ego4D's JSON files that we use."""
 
+from collections.abc import Hashable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -92,7 +93,7 @@ class Moments(msgspec.Struct):
 
 
 def read_json(path: Path, kind: type[T]) -> T:
-    decoded: T = _decoded(path, kind, path.stat().st_mtime_ns)
+    decoded: T = _decoded(path, cast(Hashable, kind), path.stat().st_mtime_ns)
     return decoded
 
 

@@ -15,7 +15,7 @@ from egosense.sensors.files.options import NO_IMU, SourceOptions
 from egosense.sensors.files.photo import PHOTO_SUFFIXES, open_photo
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.imu.log import NotAnImuLog, read_log
-from egosense.sensors.imu.members import is_log_name
+from egosense.sensors.imu.members import MAX_FILES, is_log_name
 from egosense.sensors.imu.track import ImuTrack
 from egosense.sensors.recording.layout import is_recording
 from egosense.sensors.recording.source import open_recording
@@ -24,7 +24,7 @@ __all__ = ["Source", "SourceOptions", "open_source"]
 
 log = logging.getLogger(__name__)
 
-_SIDECAR_SUFFIXES = (".gcsv", ".csv", ".csv.gz", ".tsv", ".zip", ".txt")
+_SIDECAR_SUFFIXES = (".gcsv", ".csv", ".csv.gz", ".tsv", ".zip", ".txt", "")
 _NO_OPTIONS = SourceOptions()
 
 
@@ -110,7 +110,13 @@ def _read_imu(path: Path, options: SourceOptions) -> ImuTrack:
 def _sidecars(path: Path) -> list[Path]:
     suffixes = (spelling for suffix in _SIDECAR_SUFFIXES for spelling in (suffix, suffix.upper()))
     beside = dict.fromkeys(path.with_name(path.stem + suffix) for suffix in suffixes)
-    return [file for file in beside if file.is_file() and file.stat().st_size]
+    return [file for file in beside if file != path and _may_be_log(file)]
+
+
+def _may_be_log(path: Path) -> bool:
+    if path.is_dir():
+        return 0 < sum(is_log_name(file.name) for file in path.iterdir()) <= MAX_FILES
+    return path.is_file() and path.stat().st_size > 0
 
 
 def _with_log(source: Source, path: Path, track: ImuTrack, options: SourceOptions) -> Source:

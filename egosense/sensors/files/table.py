@@ -1,12 +1,13 @@
 """Delimited text as people save it: any separator, a title above the header, blank rows."""
 
 import csv
+import io
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
@@ -29,6 +30,8 @@ class Header:
 
 
 def split(line: str, separator: str | None) -> list[str]:
+    # Serial captures hold stray zero bytes, which Python 3.10's csv refuses.
+    line = line.replace("\0", "")
     if separator is None:
         # A unit in brackets stays with the name before it.
         return re.split(r"\s+(?![\s(\[])", line.strip())
@@ -37,13 +40,19 @@ def split(line: str, separator: str | None) -> list[str]:
 
 
 def bounded_lines(text: IO[str], name: str) -> Iterator[str]:
-    while line := text.readline(MAX_LINE_CHARACTERS + 1):
-        if len(line) > MAX_LINE_CHARACTERS:
+    return chain.from_iterable(_line_blocks(text, name))
+
+
+def _line_blocks(text: IO[str], name: str) -> Iterator[list[str]]:
+    """A block at a time, since a step in Python for each line would double a log's loading time."""
+    while block := text.read(MAX_LINE_CHARACTERS):
+        lines = io.StringIO(block + text.readline(MAX_LINE_CHARACTERS), newline="").readlines()
+        if len(lines[-1]) > MAX_LINE_CHARACTERS:
             raise InputError(
                 f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters. "
                 "Give a CSV file with one row a line."
             )
-        yield line
+        yield lines
 
 
 def find_header(lines: Sequence[str], recognises: Callable[[list[str]], bool]) -> Header | None:

@@ -67,13 +67,15 @@ def quantity_named(text: str) -> Quantity | None:
 def read_header(cells: Sequence[str], *, file_name: str = "") -> Layout:
     """Columns named only x, y and z take their meaning from their unit and the file's name."""
     stems: dict[tuple[str, Unit | None], dict[str, int]] = {}
-    times = []
+    times: list[TimeColumn] = []
     selector = None
     for column, cell in enumerate(cells):
         words, unit = _words_and_unit(cell)
         plain = "".join(words)
         if _TIME.search(plain) or (not plain and unit and unit.dimension == "time"):
-            if not _NOT_TIME.search(plain):
+            # ROS follows its whole seconds with the nanoseconds since.
+            is_fraction = bool(times) and re.search(r"n(ano)?secs?$", cell.lower())
+            if not _NOT_TIME.search(plain) and not is_fraction:
                 times.append(TimeColumn(cell, column, _of(unit, "time")))
         elif _SELECTOR.fullmatch(plain):
             selector = column
@@ -104,6 +106,12 @@ def parse_columns(text: str) -> Layout:
             "with - for one to skip."
         )
     return layout
+
+
+def likely_columns(count: int) -> str:
+    """An example of `--imu-columns` for rows of this many numbers."""
+    usual = {3: "ax,ay,az", 4: "t,ax,ay,az", 6: "ax,ay,az,gx,gy,gz"}
+    return usual.get(count, "t,ax,ay,az,gx,gy,gz" + ",-" * min(count - 7, 20))
 
 
 def _words_and_unit(cell: str) -> tuple[list[str], Unit | None]:

@@ -6,6 +6,7 @@ from typing import get_args
 import numpy as np
 
 from egosense.errors import InputError
+from egosense.sensors.chunks import Seconds
 from egosense.sensors.imu import inference, units
 from egosense.sensors.imu.apps import App
 from egosense.sensors.imu.columns import Axes, Quantity, TimeColumn, quantity_named
@@ -74,12 +75,12 @@ def load(sheet: Sheet, app: App, *, rate: float | None, time_unit: Unit | None) 
     for series in loaded.series.values():
         series.finish()
     rows = max(counted.values()) if selector is None else sum(counted.values())
-    _explain(loaded, sheet, clock, restarts=restarts.count, rows=rows)
+    _explain(loaded, sheet, clock, restarts=restarts, rows=rows)
     return loaded
 
 
 def _explain(
-    loaded: Loaded, sheet: Sheet, clock: _Clock | None, *, restarts: int, rows: int
+    loaded: Loaded, sheet: Sheet, clock: _Clock | None, *, restarts: Restarts, rows: int
 ) -> None:
     name = sheet.member.name
     if clock is None:
@@ -87,12 +88,14 @@ def _explain(
     else:
         source = "inferred" if clock.is_guessed else "stated"
         loaded.understood.append(f"time in {name}: {clock.time.name}, {clock.unit.name} ({source})")
-    if restarts:
-        loaded.assumed.append(f"the clock in {name} restarts {restarts} time(s); joined end to end")
+    if restarts.count:
+        loaded.assumed.append(f"the clock in {name} restarts {restarts.count} time(s); joined up")
     kept = [series.count for series in loaded.series.values()]
     # In some logs a row holds every sensor, and in others only one.
     if left_out := rows - (max(kept) if sum(kept) > rows else sum(kept)):
         loaded.assumed.append(f"left out {left_out:,} row(s) of {name} with a bad time or value")
+    if restarts.steps_back:
+        loaded.assumed.append(f"time steps back {restarts.steps_back} time(s) in {name}; sorted")
 
 
 def _choose_clock(sheet: Sheet, app: App, given: Unit | None) -> _Clock:
@@ -112,7 +115,7 @@ def _choose_clock(sheet: Sheet, app: App, given: Unit | None) -> _Clock:
 
 def _clock(sheet: Sheet, time: TimeColumn, app: App, given: Unit | None) -> _Clock | None:
     stamps = sheet.sampled(time.column, sheet.number)
-    if usual_step(stamps):
+    if usual_step(stamps) and not _goes_nowhere(stamps):
         stated = given or app.units.get("time") or time.unit
         unit = stated or inference.time_unit(stamps)
         return _Clock(time, None, unit, not stated) if unit else None
@@ -122,6 +125,12 @@ def _clock(sheet: Sheet, time: TimeColumn, app: App, given: Unit | None) -> _Clo
     if app.on_video_clock and time.unit:
         return _Clock(time, None, time.unit, False)
     return None
+
+
+def _goes_nowhere(stamps: Seconds) -> bool:
+    """As a column of the time since the row before does: a few values, up and down."""
+    steps = np.diff(stamps)
+    return bool(min(np.sum(steps < 0), np.sum(steps > 0)) > len(np.unique(stamps)))
 
 
 def _merit(sheet: Sheet, clock: _Clock) -> tuple[float, bool, float]:

@@ -1,47 +1,21 @@
-"""Any IMU log as one track: which columns to use, and in which units."""
+"""Any IMU log, as a file, a folder or a zip."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-
 from egosense.errors import InputError
-from egosense.sensors.chunks import GRAVITY, Seconds
 from egosense.sensors.files.options import SourceOptions
-from egosense.sensors.imu import apps, inference, units
-from egosense.sensors.imu.columns import Axes, Quantity, parse_columns, quantity_named
-from egosense.sensors.imu.loading import Loaded, load, offered_axes
+from egosense.sensors.imu import apps, units
+from egosense.sensors.imu.assembly import Assembly
+from egosense.sensors.imu.columns import likely_columns, parse_columns
 from egosense.sensors.imu.members import Member, list_members
-from egosense.sensors.imu.series import PAGE_SECONDS, Readings, Series
-from egosense.sensors.imu.sheet import Sheet, first_numbers, is_binary, open_sheet, read_head
-from egosense.sensors.imu.track import Channel, ImuTrack
-from egosense.sensors.imu.units import Unit
-
-_EVIDENCE_PAGES = 6
-_CREDIBLE_GRAVITY = (0.5 * GRAVITY, 1.6 * GRAVITY)
+from egosense.sensors.imu.sheet import first_numbers, is_binary, open_sheet, read_head
+from egosense.sensors.imu.track import ImuTrack
 
 
 class NotAnImuLog(InputError):
     """The file holds no table of IMU readings at all."""
-
-
-@dataclass(frozen=True, slots=True)
-class _Columns:
-    sheet: Sheet
-    axes: Axes
-    series: Series
-
-    def evidence(self) -> tuple[Seconds, Readings]:
-        """A minute or so, from all over the log."""
-        pages = self.series.pages[:: math.ceil(len(self.series.pages) / _EVIDENCE_PAGES)]
-        parts = [self.series.read(page * PAGE_SECONDS, (page + 1) * PAGE_SECONDS) for page in pages]
-        times, values = map(np.concatenate, zip(*parts, strict=True))
-        return times, values.clip(-1e12, 1e12)
-
-    def __str__(self) -> str:
-        return f"{self.axes.name} in {self.sheet.member.name}"
 
 
 def read_log(path: Path, options: SourceOptions) -> ImuTrack:
@@ -68,7 +42,7 @@ def _read(
                 f"{sheet.member} has {sheet.layout.incomplete[0]} without the third axis. Export "
                 "all three, or name the columns to use with --imu-columns."
             )
-    return _Reader(path, sheets, apps.identify(sheets, members), options).track()
+    return Assembly(path, sheets, apps.identify(sheets, members), options).track()
 
 
 def _no_table(path: Path, members: tuple[Member, ...]) -> InputError:
@@ -76,8 +50,7 @@ def _no_table(path: Path, members: tuple[Member, ...]) -> InputError:
     if is_binary(head):
         return NotAnImuLog(f"{path} is not UTF-8 text. Save it as CSV UTF-8.")
     if numbers := first_numbers(head, at_least=3):
-        names = {3: "ax,ay,az", 4: "t,ax,ay,az", 6: "ax,ay,az,gx,gy,gz"}
-        columns = names.get(len(numbers.cells), "t,ax,ay,az,gx,gy,gz")
+        columns = likely_columns(len(numbers.cells))
         rate = "" if columns.startswith("t") else " --imu-rate 100"
         return NotAnImuLog(
             f"{path} has no header that names its IMU columns. Say what they hold, such as: "
@@ -88,166 +61,3 @@ def _no_table(path: Path, members: tuple[Member, ...]) -> InputError:
         f"{path} holds no IMU readings. Give a video, a sound, a photo, a recorded folder, or a "
         "CSV with a header such as: time (s),accel_x (g),accel_y (g),accel_z (g)"
     )
-
-
-class _Reader:
-    def __init__(
-        self, path: Path, sheets: list[Sheet], app: apps.App, options: SourceOptions
-    ) -> None:
-        self._path, self._sheets, self._app = path, sheets, app
-        self._rate = options.imu_rate
-        self._given = units.parse_units(options.imu_units)
-        self._loaded: dict[Member, Loaded] = {}
-        self._understood = [f"format: {app.name}"] if app.name else []
-        self._assumed: list[str] = []
-
-    def track(self) -> ImuTrack:
-        track, accel_unit = self._acceleration()
-        if not units.MIN_RATE <= track.rate <= units.MAX_RATE:
-            raise InputError(
-                f"The times in {self._path} give {track.rate:.3g} samples a second, outside 1 to "
-                "50000. Give their unit, such as --imu-units ms, or the rate with --imu-rate."
-            )
-        gyro = self._gyroscope(track, accel_unit)
-        loaded = self._loaded.values()
-        return replace(
-            track,
-            gyro=gyro,
-            understood=(*self._understood, *(note for one in loaded for note in one.understood)),
-            assumed=(*self._assumed, *(note for one in loaded for note in one.assumed)),
-        )
-
-    def _acceleration(self) -> tuple[ImuTrack, Unit]:
-        tried = []
-        for quantity in ("total", "accel", "linear"):
-            for columns in self._find(quantity):
-                tried.append(columns)
-                # ROS calls its acceleration linear, gravity and all.
-                unit = self._stated(columns) or inference.accel_unit(*columns.evidence())
-                if unit and self._holds_gravity(columns, unit):
-                    return ImuTrack(self._channel("acceleration", columns, unit)), unit
-        for gravity in self._find("gravity") if tried else ():
-            unit = self._stated(gravity) or inference.accel_unit(*gravity.evidence())
-            if unit and self._holds_gravity(gravity, unit):
-                linear = self._channel("acceleration", tried[-1], self._stated(tried[-1]) or unit)
-                return ImuTrack(linear, gravity=self._channel("gravity", gravity, unit)), unit
-        raise self._no_gravity(tried)
-
-    def _holds_gravity(self, columns: _Columns, unit: Unit) -> bool:
-        times, values = columns.evidence()
-        steady = inference.steady_magnitude(times, values) * unit.scale
-        if columns.axes.quantity != "linear" and steady > _CREDIBLE_GRAVITY[0] / 2:
-            # A sensor that is spun about averages its gravity away.
-            steady = max(
-                steady, min(GRAVITY, np.median(np.linalg.norm(values, axis=1)) * unit.scale)
-            )
-        holds = self._app.on_video_clock or _CREDIBLE_GRAVITY[0] < steady < _CREDIBLE_GRAVITY[1]
-        if holds and abs(steady / GRAVITY - 1) > 0.25:
-            self._assumed.append(
-                f"gravity measures {steady:.1f} m/s², not 9.8: the unit or the sensor may be wrong"
-            )
-        return holds
-
-    def _no_gravity(self, tried: list[_Columns]) -> InputError:
-        if not tried:
-            return InputError(
-                f"{self._path} has no acceleration readings. Record or export the accelerometer "
-                "too; if it is in a file of its own, name the folder that holds both."
-            )
-        columns, unit = tried[0], self._stated(tried[0])
-        steady = inference.steady_magnitude(*columns.evidence())
-        removed = 'Record "acceleration with g" or "total acceleration", or add the gravity sensor.'
-        if columns.axes.quantity == "linear" or (unit is None and steady < 0.6):
-            return InputError(f"{self._path} has acceleration with gravity removed. {removed}")
-        if unit and steady * unit.scale < _CREDIBLE_GRAVITY[0]:
-            return InputError(
-                f"{self._path} has acceleration with gravity removed, or not in {unit.name}: "
-                f"it rests at {steady:.3g}. {removed} Or give the unit, such as --imu-units g."
-            )
-        counts = 2 ** round(math.log2(max(steady, 1)))
-        return InputError(
-            f"The acceleration in {self._path} rests at {steady:.4g}, which is not gravity in "
-            f"{unit.name if unit else 'g or m/s²'}. Give its unit: --imu-units g, m/s2 or mg, or "
-            f"for raw counts the counts in one g, such as --imu-units g/{counts},deg/s/131."
-        )
-
-    def _gyroscope(self, track: ImuTrack, accel_unit: Unit) -> Channel | None:
-        columns = next(iter(self._find("gyro")), None)
-        if columns is None:
-            if any(a.quantity == "gyro" for one in self._loaded.values() for a in one.series):
-                self._assumed.append("the gyroscope's columns hold no complete readings")
-            return None
-        if not track.start - 1 < columns.series.last or not columns.series.first < track.end + 1:
-            raise InputError(
-                f"The gyroscope and the accelerometer in {self._path} were not recorded at the "
-                "same time. Keep one recording in a folder, or name the accelerometer's file."
-            )
-        unit = self._stated(columns) or self._infer_gyro_unit(columns, track, accel_unit)
-        return self._channel("gyroscope", columns, unit)
-
-    def _infer_gyro_unit(self, columns: _Columns, track: ImuTrack, accel_unit: Unit) -> Unit:
-        times, gyro = columns.evidence()
-        down = track.gravity or track.accel
-        pages = np.split(times, np.flatnonzero(np.diff(times // PAGE_SECONDS)) + 1)
-        accel = np.concatenate([down.at(page, step=0)[0] for page in pages])
-        unit = inference.gyro_unit(times, accel @ self._app.axes, gyro)
-        if unit is None and (unit := inference.gyro_unit_by_convention(accel_unit, gyro)):
-            self._assumed.append(
-                "the gyroscope was taken to be in rad/s, as the acceleration is in m/s²; "
-                "if it is not, add --imu-units deg/s"
-            )
-        # Beside an accelerometer in raw counts, the gyroscope is in counts too.
-        if unit is None or accel_unit.is_counts:
-            raise InputError(
-                f"Cannot tell the unit of {columns}. Add --imu-units rad/s or --imu-units deg/s, "
-                "or for raw counts the counts in one deg/s, such as --imu-units deg/s/131."
-            )
-        return unit
-
-    def _stated(self, columns: _Columns) -> Unit | None:
-        dimension = columns.axes.dimension
-        return self._given.get(dimension) or columns.axes.unit or self._app.units.get(dimension)
-
-    def _channel(self, role: str, columns: _Columns, unit: Unit) -> Channel:
-        source = "stated" if self._stated(columns) else "inferred"
-        self._understood.append(f"{role}: {columns}, {unit.name} ({source})")
-        values = columns.evidence()[1]
-        for first, second in ((0, 1), (0, 2), (1, 2)):
-            if values[:, first].std() and np.array_equal(values[:, first], values[:, second]):
-                axes = f"{'xyz'[first]} and {'xyz'[second]}"
-                self._assumed.append(f"the {role}'s {axes} are the same column: an axis is lost")
-        sign = self._app.accel_sign if unit.dimension == "accel" else 1.0
-        return Channel(columns.series, self._app.axes * unit.scale * sign)
-
-    def _find(self, quantity: Quantity) -> list[_Columns]:
-        """The columns of one file that hold this quantity, loading no other file."""
-        holders = [
-            sheet
-            for sheet in self._sheets
-            if any(axes.quantity == quantity for axes in offered_axes(sheet))
-        ]
-        # Sensor Logger also saves uncalibrated readings, and those of a watch or headphones.
-        named = [sheet for sheet in self._sheets if quantity_named(sheet.member.name)]
-        if self._app.name.startswith("Sensor Logger") and named:
-            holders = [sheet for sheet in holders if sheet in named]
-        holders = [s for s in holders if "uncalibrated" not in s.member.name.lower()] or holders
-        if len(holders) > 1:
-            raise InputError(
-                f"{self._path} holds several logs, such as {holders[0].member.name} and "
-                f"{holders[1].member.name}. Name one, or keep each recording in its own folder."
-            )
-        return [
-            _Columns(sheet, axes, series)
-            for sheet in holders
-            for axes, series in self._load(sheet).series.items()
-            if axes.quantity == quantity and series.step
-        ]
-
-    def _load(self, sheet: Sheet) -> Loaded:
-        if len(sheet.sample) < 2:
-            raise InputError(f"{sheet.member} has no readings below its header. Export it again.")
-        if sheet.member not in self._loaded:
-            self._loaded[sheet.member] = load(
-                sheet, self._app, rate=self._rate, time_unit=self._given.get("time")
-            )
-        return self._loaded[sheet.member]

@@ -89,8 +89,8 @@ class Series:
     def _spread(self, page: int) -> Readings:
         """A coarse clock stamps several samples alike: space them out toward the next stamp."""
         rows = self._rows(page)
-        stamps, starts, counts = np.unique(rows[:, 0], return_index=True, return_counts=True)
-        if len(stamps) < len(rows):
+        if not np.diff(rows[:, 0]).all():
+            stamps, starts, counts = np.unique(rows[:, 0], return_index=True, return_counts=True)
             room = np.diff(stamps, append=(page + 1) * PAGE_SECONDS)
             spacing = np.minimum(room / counts, self.step)
             places = np.arange(len(rows)) - np.repeat(starts, counts)

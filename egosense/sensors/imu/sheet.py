@@ -81,7 +81,7 @@ class Sheet:
             lines,
             delimiter=self.separator,
             usecols=columns,
-            converters=dict(special) or None,
+            converters=dict(special.items()) or None,
             quotechar='"',
             comments=None,
             ndmin=2,

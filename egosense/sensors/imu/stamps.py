@@ -49,7 +49,7 @@ class Restarts:
         self._first: float | None = None
         self._before: Seconds = np.empty(0)
         self._shift = 0.0
-        self.count = 0
+        self.count = self.steps_back = 0
 
     def unwrap(self, times: Seconds) -> Seconds:
         known = np.flatnonzero(np.isfinite(times))
@@ -57,16 +57,17 @@ class Restarts:
         if len(stamps) and self._first is None:
             self._first = float(np.median(stamps[:_CONTEXT_ROWS]))
         shifted = times + self._shift
-        for row in np.flatnonzero(np.diff(stamps) < -1) + 1:
-            if (
-                row >= len(self._before)
-                and (step := self._step_if_restart(stamps, row)) is not None
-            ):
-                jump = stamps[row - 1] - stamps[row] + step
-                shifted[known[row - len(self._before)] :] += jump
-                self._shift += jump
-                self._first = float(stamps[row])
-                self.count += 1
+        for row in (np.flatnonzero(np.diff(stamps) < -1) + 1).tolist():
+            if row < len(self._before):
+                continue
+            if (step := self._step_if_restart(stamps, row)) is None:
+                self.steps_back += 1
+                continue
+            jump = stamps[row - 1] - stamps[row] + step
+            shifted[known[row - len(self._before)] :] += jump
+            self._shift += jump
+            self._first = float(stamps[row])
+            self.count += 1
         self._before = stamps[-_CONTEXT_ROWS:]
         return shifted
 

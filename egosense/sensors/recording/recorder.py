@@ -48,8 +48,8 @@ class Recorder:
             writer = self._writers.get(chunk.sensor)
             if writer is None or not writer.continues_with(chunk):
                 self._end_stretch(chunk.sensor)
-                writer = self._writers[chunk.sensor] = self._new_writer(chunk)
-            writer.write(chunk)
+                self._writers[chunk.sensor] = self._new_writer(chunk)
+            self._writers[chunk.sensor].write(chunk)
 
     def switch(self, sensor: Sensor, *, on: bool, at: float) -> None:
         with self._explained():

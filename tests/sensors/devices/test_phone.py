@@ -114,7 +114,9 @@ def test_the_phone_is_shown_what_to_change(server):
 
 def test_requests_past_the_rate_limit_are_refused(server, monkeypatch):
     monkeypatch.setattr(server_module, "monotonic", lambda: 0.0)
-    statuses = [post(server.port, "/secret", '{"payload": []}')[0] for _ in range(51)]
+    statuses = [
+        post(server.port, "/secret", '{"messageId": 0, "payload": []}')[0] for _ in range(51)
+    ]
     assert statuses == [200] * 50 + [429]
 
 

@@ -63,6 +63,12 @@ def test_the_arduino_plotters_labelled_values_need_no_header():
     assert accel == pytest.approx(ACCEL, abs=1e-3)
 
 
+def test_a_gyroscopes_own_line_is_never_taken_for_acceleration():
+    lines = SerialLines(DeviceChoices(imu_columns="ax,ay,az", imu_units="m/s2"))
+    text = b"Acceleration X: 0.5, Y: 0.25, Z: 9.75 m/s^2\nRotation X: 1, Y: 2, Z: 3 rad/s\n"
+    assert lines.feed(text * 2, 1.0).accel.tolist() == [[0.5, 0.25, 9.75]] * 2
+
+
 def test_the_shipped_sketchs_header_is_understood():
     sketch = (Path(devices.__file__).parent / "arduino" / "mpu6050" / "mpu6050.ino").read_text()
     header = re.search(r'println\("(.*)"\)', sketch)[1]

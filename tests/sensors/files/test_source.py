@@ -101,6 +101,14 @@ def test_a_log_with_a_videos_stem_belongs_to_it(video):
     assert open_source(str(video), SourceOptions(imu=NO_IMU)).sensors == ("video", "audio")
 
 
+def test_a_folder_with_a_videos_stem_belongs_to_it_if_it_holds_a_log(video):
+    video.with_suffix("").mkdir()
+    assert not open_source(str(video)).warnings
+
+    (video.with_suffix("") / "Raw Data.csv").write_text(table(SI_HEADER, *nodding()))
+    assert "imu" in open_source(str(video)).sensors
+
+
 def test_saved_results_beside_a_video_are_not_its_log(video):
     video.with_suffix(".csv").write_text("source,id,activity,start,end\nwalk.mp4,1,walking,0,5\n")
     source = open_source(str(video))

@@ -64,6 +64,10 @@ SAVED = {
     "group names": table(",Gyroscope,,,Accelerometer,,\ntime,x,y,z,x,y,z", TIMES, GYRO, ACCEL),
     "dates": with_clock("%Y-%m-%dT%H:%M:%S.%f+02:00", datetime(2024, 2, 29, 23, 59, 57)),
     "a clock over midnight": with_clock("%d/%m/%Y %H:%M:%S.%f", datetime(2024, 1, 2, 23, 59, 57)),
+    "seconds and nanoseconds": table(
+        SI_HEADER.replace("time (s)", "header.stamp.sec,header.stamp.nanosec"),
+        *(1.7e9 + TIMES // 1, TIMES % 1 * 1e9, ACCEL, GYRO),
+    ),
     "whole seconds only": table(SI_HEADER, np.floor(TIMES), ACCEL, GYRO),
     "a counter that wraps": table(SI_HEADER, (TIMES + 62.5) % 65.536, ACCEL, GYRO),
     "a board that resets": table(SI_HEADER, (TIMES + 1e-9) % 4, ACCEL, GYRO),
@@ -142,6 +146,7 @@ def test_raw_counts_without_a_header_are_read_with_the_options_that_are_asked_fo
         (table("time,gyro_x,gyro_y,gyro_z", TIMES, GYRO), "no acceleration"),
         (table(SI_HEADER.rpartition(",")[0], TIMES, ACCEL, GYRO[:, :2]), "third axis"),
         (table("t,ax,ay,az,gx,gy,gz", TIMES, [[0, 0, 1]] * 300, [[0, 0, 0.8]] * 300), "rad/s or"),
+        (table("time,ax,ay,az", np.resize([9, 11, 10], 300), ACCEL), "--imu-rate"),
         (SI_HEADER, "no readings"),
         (with_lines(lambda rows: [row.replace(".", ",") for row in rows]), "where 7 are named"),
         (CLEAN.replace("-0.02", "(0.02)"), r"line 2 has '\(0.02\)'"),

@@ -35,7 +35,7 @@ class _Entry(msgspec.Struct):
 
 class _Body(msgspec.Struct, rename="camel"):
     payload: list[_Entry]
-    message_id: Annotated[int, msgspec.Meta(ge=0)] = 0
+    message_id: Annotated[int, msgspec.Meta(ge=0)]
     session_id: str = ""
     device_id: str = ""
 
