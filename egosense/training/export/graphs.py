@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import onnx
 import torch
 from torch import Tensor, nn
 
@@ -35,18 +36,28 @@ def export_graph(
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
-        torch.onnx.export(
+        program = torch.onnx.export(
             module,
             tuple(_traceable(tensor, dynamic.get(key, {})) for key, tensor in inputs.items()),
-            folder / f"{name}.onnx",
             input_names=list(inputs),
             output_names=outputs,
             opset_version=OPSET,
             dynamic_shapes=shapes if dynamic else None,
             verbose=False,
         )
+    assert program is not None
+    _save_bare(program.model_proto, folder / f"{name}.onnx")
     ordered = [{key: given[key] for key in inputs} for given in (inputs, *checks)]
     return seal_graph(folder, name, reference_cases(module, ordered, outputs), dynamic)
+
+
+def _save_bare(model: onnx.ModelProto, path: Path) -> None:
+    """Without the exporter's stack traces, which name folders on the machine that trained it."""
+    graph = model.graph
+    del graph.value_info[:]
+    for part in (graph, *graph.node, *graph.initializer, *graph.input, *graph.output):
+        part.ClearField("metadata_props")
+    onnx.save(model, path)
 
 
 def _traceable(tensor: Tensor, axes: Mapping[int, Axis]) -> Tensor:

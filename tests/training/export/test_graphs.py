@@ -26,6 +26,7 @@ def test_a_module_becomes_a_graph_that_takes_other_lengths(tmp_path):
     inputs = {"x": np.float32([[1, 2], [4, 8]]), "mask": np.array([[True, True], [True, False]])}
     outputs = CpuBackend().load(tmp_path, spec).run(inputs)
     assert (outputs["sum"].tolist(), outputs["peak"].tolist()) == ([3, 4], [2, 4])
+    assert b"test_graphs.py" not in (tmp_path / spec.file).read_bytes()
 
 
 class DiffersWhenTraced(torch.nn.Module):

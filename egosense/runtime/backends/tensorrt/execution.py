@@ -43,11 +43,13 @@ class Execution:
         names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
         is_input = self._product.trt.TensorIOMode.INPUT
         for name in (name for name in names if engine.get_tensor_mode(name) == is_input):
-            _, _, most = engine.get_tensor_profile_shape(name, len(self._contexts) - 1)
-            self._largest[name] = tuple(most)
+            most = tuple(engine.get_tensor_shape(name))
+            if -1 in most:
+                most = tuple(engine.get_tensor_profile_shape(name, len(self._contexts) - 1)[2])
+            self._largest[name] = most
             require(self._contexts[-1].set_input_shape(name, most), f"take the largest {name}")
             for buffers in self._input_sets:
-                buffers[name] = self._buffer(name, self._largest[name])
+                buffers[name] = self._buffer(name, most)
         for name in (name for name in names if name not in self._largest):
             self._outputs[name] = self._buffer(name, self._contexts[-1].get_tensor_shape(name))
 
@@ -92,7 +94,7 @@ class Execution:
     def _enqueue(self, part: Arrays, buffers: dict[str, Buffer]) -> dict[str, np.ndarray]:
         require = self._product.require
         # The first profile is tuned for one row, the last for a full batch.
-        is_one_row = len(next(iter(part.values()))) == 1
+        is_one_row = self._batch and len(next(iter(part.values()))) == 1
         context = self._contexts[0 if is_one_row else -1]
         for name in buffers:
             shape = part[name].shape

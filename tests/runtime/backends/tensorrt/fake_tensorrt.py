@@ -172,6 +172,9 @@ class ICudaEngine(Noted):
     def get_tensor_dtype(self, name):
         return _dtype((self.inputs | self.outputs)[name])
 
+    def get_tensor_shape(self, name):
+        return _shape((self.inputs | self.outputs)[name])
+
     def get_tensor_profile_shape(self, name, profile):
         return self.profiles[profile][name]
 
