@@ -12,12 +12,12 @@ import onnxruntime
 from egosense.runtime.backends.batches import join_rows, split_rows
 from egosense.runtime.backends.files import verify_files
 from egosense.runtime.backends.reference import Form, first_that_agrees
-from egosense.runtime.backends.spec import Arrays, BackendError, Graph, GraphSpec
+from egosense.runtime.backends.spec import Arrays, BackendError, Graph, GraphSpec, Precision
 
 # Beyond this, threads sharing one frame mostly wait for each other.
 MOST_THREADS = 4
-# A graph with fewer weights than this is done before a second thread has woken.
-THREADED_ABOVE_BYTES = 8_000_000
+# On a smaller graph, waking a second thread costs more battery than it saves time.
+THREADED_ABOVE_BYTES = 50_000_000
 FATAL_ONLY = 4
 
 
@@ -101,25 +101,22 @@ class CpuBackend:
 
     def load(self, folder: Path, spec: GraphSpec) -> Graph:
         verify_files(folder, spec)
-        return first_that_agrees(self.forms(folder, spec), folder, spec)
+        files: dict[Precision, str | None] = {"int8": spec.int8_file, "fp32": spec.file}
+        has_rows = bool(spec.batch and spec.int8_file)
+        forms = [
+            Form(f"onnxruntime {each}", each, partial(self._open, folder / name, has_rows=has_rows))
+            for each, name in files.items()
+            if name
+        ]
+        return first_that_agrees(forms, folder, spec)
 
-    def forms(self, folder: Path, spec: GraphSpec) -> list[Form]:
-        is_large = (
-            sum((folder / name).stat().st_size for name in spec.digests) > THREADED_ABOVE_BYTES
-        )
+    def _open(self, path: Path, description: str, *, has_rows: bool) -> Graph:
+        def open_session(threads: int) -> Graph:
+            return SessionGraph(path, session_options(threads), description)
 
-        def open_file(name: str, description: str) -> Graph:
-            def open_session(threads: int) -> Graph:
-                return SessionGraph(folder / name, session_options(threads), description)
-
-            if spec.batch and (is_large or name == spec.int8_file):
-                return RowGraph(open_session, self._pool, self._threads)
-            return open_session(self._threads if is_large else 1)
-
-        exact = Form("onnxruntime fp32", "fp32", partial(open_file, spec.file))
-        if spec.int8_file is None:
-            return [exact]
-        return [Form("onnxruntime int8", "int8", partial(open_file, spec.int8_file)), exact]
+        size = sum(file.stat().st_size for file in path.parent.glob(f"{path.name}*"))
+        threads = self._threads if size > THREADED_ABOVE_BYTES else 1
+        return RowGraph(open_session, self._pool, threads) if has_rows else open_session(threads)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)

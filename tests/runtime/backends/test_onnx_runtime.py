@@ -6,7 +6,7 @@ import pytest
 from msgspec import structs
 
 from egosense.errors import InputError
-from egosense.runtime.backends import choose, onnx_cuda
+from egosense.runtime.backends import choose, onnx_cuda, onnx_runtime
 from egosense.runtime.backends.choose import open_backend
 from egosense.runtime.backends.files import digest_of
 from egosense.runtime.backends.onnx_runtime import CpuBackend
@@ -20,7 +20,8 @@ def backend():
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 8])
-def test_a_batch_comes_back_whole_and_in_order(backend, tmp_path, count):
+def test_a_batch_comes_back_whole_and_in_order(backend, tmp_path, monkeypatch, count):
+    monkeypatch.setattr(onnx_runtime, "THREADED_ABOVE_BYTES", 0)
     graph = backend.load(tmp_path, write_graph(tmp_path, int8_weight=WEIGHT))
     assert graph.description == "onnxruntime int8"
     np.testing.assert_allclose(graph.run({"x": rows(count)})["y"], expected(rows(count)), atol=1e-5)
