@@ -13,7 +13,7 @@ import numpy as np
 from egosense.sensors.chunks import Seconds
 
 _HISTORY_SECONDS = 120
-_DRIFT_AFTER_SECONDS = 5.0
+_DRIFT_AFTER_SECONDS, _FINE_DRIFT_AFTER_SECONDS = 5.0, 25.0
 # A ceramic resonator, or a rate that the user rounded, can be off by this much.
 _MAX_DRIFT = 0.03
 # Off the line by more than this is a change of offset, not jitter.
@@ -117,7 +117,11 @@ class DeviceClock:
         if last - first >= _DRIFT_AFTER_SECONDS:
             edges = pairwise(_lower_hull(self._least))
             left, right = next(edge for edge in edges if edge[1][0] >= (first + last) / 2)
-            self.drift = min(max(_slope(left, right), -_MAX_DRIFT), _MAX_DRIFT)
+            slope = _slope(left, right)
+            # Early on, a gentle slope is more likely jitter than drift.
+            is_steep = abs(slope - self.drift) * (last - first) > 2 * _SHIFT_SECONDS
+            if is_steep or last - first >= _FINE_DRIFT_AFTER_SECONDS:
+                self.drift = min(max(slope, -_MAX_DRIFT), _MAX_DRIFT)
         self._offset = min(delay - self.drift * time for time, delay in self._least)
 
 

@@ -7,9 +7,6 @@ from typing import Literal, Protocol
 from egosense.sensors.chunks import Chunk
 from egosense.sensors.names import Sensor
 
-# Sound and motion travel in chunks of about this length, which bounds how late a window can be.
-LIVE_CHUNK_SECONDS = 0.05
-
 
 @dataclass(frozen=True, slots=True)
 class Notice:

@@ -35,7 +35,7 @@ def publish(
     from egosense.runtime.service.switches import switched_off
     from egosense.sensors.bus import keys
     from egosense.sensors.devices.choices import DeviceChoices
-    from egosense.sensors.devices.relay import Relay, remote_endpoint
+    from egosense.sensors.devices.relay import BATCH_SECONDS, Relay, remote_endpoint
     from egosense.sensors.names import parse_sensors
 
     if show_key:
@@ -43,5 +43,6 @@ def publish(
         return
     endpoint = remote_endpoint(address, server_key)
     devices = camera, mic, imu, imu_rate, imu_units, imu_columns, imu_baud, imu_sign
-    with capturing(DeviceChoices(*devices, sensors=parse_sensors(sensors))) as feed:
+    choices = DeviceChoices(*devices, sensors=parse_sensors(sensors), batch_seconds=BATCH_SECONDS)
+    with capturing(choices) as feed:
         Relay(feed, endpoint, switched_off=switched_off).run()

@@ -6,8 +6,8 @@ from collections import Counter, deque
 from egosense.sensors.chunks import Chunk
 from egosense.sensors.names import SENSORS, Sensor
 
-# A few seconds of pictures, and a minute of sound and motion in chunks of 50 ms.
-_CAPACITY: dict[Sensor, int] = {"video": 32, "audio": 1200, "imu": 1200}
+_MAX_CHUNKS: dict[Sensor, int] = {"video": 32, "audio": 5000, "imu": 5000}
+_MAX_SECONDS = 60.0
 
 
 class Mailbox:
@@ -15,17 +15,20 @@ class Mailbox:
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._waiting: dict[Sensor, deque[Chunk]] = {
-            sensor: deque(maxlen=_CAPACITY[sensor]) for sensor in SENSORS
-        }
+        self._waiting: dict[Sensor, deque[Chunk]] = {sensor: deque() for sensor in SENSORS}
         self._error: BaseException | None = None
         self.overflowed: Counter[Sensor] = Counter()
 
     def put(self, chunk: Chunk) -> None:
         with self._changed:
             waiting = self._waiting[chunk.sensor]
-            self.overflowed[chunk.sensor] += len(waiting) == waiting.maxlen
             waiting.append(chunk)
+            while (
+                len(waiting) > _MAX_CHUNKS[chunk.sensor]
+                or chunk.end - waiting[0].end > _MAX_SECONDS
+            ):
+                waiting.popleft()
+                self.overflowed[chunk.sensor] += 1
             self._changed.notify()
 
     def fail(self, error: BaseException) -> None:

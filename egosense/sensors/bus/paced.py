@@ -13,9 +13,12 @@ from egosense.sensors.bus.mailbox import Mailbox
 from egosense.sensors.bus.publisher import Publisher
 from egosense.sensors.bus.sockets import Listener
 from egosense.sensors.chunks import AudioChunk, Chunk, ImuChunk
-from egosense.sensors.feed import LIVE_CHUNK_SECONDS, DeviceStatus
+from egosense.sensors.feed import DeviceStatus
 from egosense.sensors.imu.track import split_chunk
 from egosense.sensors.names import SENSORS, Sensor
+
+# Sound and motion are sent in pieces this long, which bounds how late a window can be.
+_PIECE_SECONDS = 0.05
 
 
 class PacedFeed:
@@ -61,7 +64,7 @@ class PacedFeed:
         return [chunk for chunk in chunks if self._on.get(chunk.sensor)]
 
     def complete_until(self) -> float:
-        return self._taken_until - LIVE_CHUNK_SECONDS
+        return self._taken_until - _PIECE_SECONDS
 
     def switch(self, sensor: Sensor, *, on: bool) -> None:
         if sensor in self._on:
@@ -135,9 +138,9 @@ def _in_order_of_end(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
 
 def _pieces(chunk: Chunk) -> Iterator[Chunk]:
     if isinstance(chunk, ImuChunk):
-        yield from split_chunk(chunk, LIVE_CHUNK_SECONDS)
+        yield from split_chunk(chunk, _PIECE_SECONDS)
     elif isinstance(chunk, AudioChunk):
-        length = max(1, int(LIVE_CHUNK_SECONDS * chunk.rate))
+        length = max(1, int(_PIECE_SECONDS * chunk.rate))
         for at in range(0, len(chunk.samples), length):
             samples = chunk.samples[at : at + length]
             yield AudioChunk(chunk.start + at / chunk.rate, chunk.rate, samples)

@@ -15,6 +15,8 @@ SILENT_SECONDS = 1.5
 # A window waits for a sensor a little longer than its usual lateness, within these limits.
 MIN_WAIT_SECONDS, MAX_WAIT_SECONDS = 0.1, 1.5
 _LATENESS_HALF_LIFE_SECONDS = 5.0
+# A batch that ends this close to a window's end is its last; the rest goes to the next window.
+_SLACK_SECONDS = 0.07
 # A local stamp beyond these is corrupt, and one in the future would hide all that follow it.
 _MAX_AHEAD_SECONDS, _MAX_BEHIND_SECONDS = 1.0, 60.0
 
@@ -84,7 +86,7 @@ class Channel:
         if self.sensor == "video" or self.status(now).state != "streaming":
             return now - self.origin
         wait = min(MIN_WAIT_SECONDS + self._lateness, MAX_WAIT_SECONDS)
-        return min(now, max(self._newest, now - wait)) - self.origin
+        return min(now, max(self._newest + _SLACK_SECONDS, now - wait)) - self.origin
 
     def _waiting(self, device: str) -> DeviceStatus:
         reason = "Waiting for `egosense publish`." if self.is_remote else ""

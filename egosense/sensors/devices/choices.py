@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from egosense.errors import InputError
+from egosense.sensors.devices.ticks import TICK_SECONDS
 from egosense.sensors.names import SENSORS, Sensor
 
 OPTION_NAMES: dict[Sensor, str] = {"video": "--camera", "audio": "--mic", "imu": "--imu"}
@@ -26,6 +27,8 @@ class DeviceChoices:
     trust: tuple[str, ...] = ()
     sensors: tuple[Sensor, ...] = SENSORS
     frame_rate: float = 4.0
+    # How often sound and motion are sent.
+    batch_seconds: float = TICK_SECONDS
 
     def named(self, sensor: Sensor) -> str | None:
         name = {"video": self.camera, "audio": self.mic, "imu": self.imu}[sensor]

@@ -17,13 +17,14 @@ from egosense.sensors.devices.checks import check_choices, require_sensors
 from egosense.sensors.devices.choices import DeviceChoices, parse_address
 from egosense.sensors.devices.phone.address import phone_instructions, reachable_hosts
 from egosense.sensors.devices.supervisor import Supervisor
+from egosense.sensors.devices.ticks import last_tick
 from egosense.sensors.feed import DeviceStatus
 from egosense.sensors.names import Sensor
 
 log = logging.getLogger(__name__)
 
-_TICK_MS = 25
-_MESSAGES_A_TICK = 100
+_TEND_MS = 100
+_MESSAGES_A_TURN = 100
 _MAX_STRANGERS = 20
 
 
@@ -33,7 +34,7 @@ class LiveFeed:
     def __init__(self, choices: DeviceChoices, *, off: Iterable[Sensor] = ()) -> None:
         check_choices(choices)
         self._choices = choices
-        self._origin = time.monotonic()
+        self._origin = last_tick(time.monotonic())
         switched_off = set(off)
         self._channels = {
             sensor: Channel(
@@ -74,9 +75,9 @@ class LiveFeed:
         require_sensors(self._choices, self.statuses())
 
     def begin(self) -> None:
-        """Makes this moment time zero, and forgets what came while the devices were opening."""
+        """Makes the last tick time zero, and forgets what came while the devices were opening."""
         with self._lock:
-            self._origin, self._complete_until = time.monotonic(), 0.0
+            self._origin, self._complete_until = last_tick(time.monotonic()), 0.0
             for sensor, channel in self._channels.items():
                 channel.origin = self._origin
                 self._mailbox.purge(sensor)
@@ -130,12 +131,13 @@ class LiveFeed:
             poller.register(listener.gate, zmq.POLLIN)
         try:
             while not self._closing.is_set():
-                ready = dict(poller.poll(_TICK_MS))
+                self._tend()
+                ready = dict(poller.poll(_TEND_MS))
                 for listener in listeners:
                     if listener.gate in ready:
                         self._answer_gate(listener)
-                    self._hear(listener)
-                self._tend()
+                    if listener.socket in ready:
+                        self._hear(listener)
         except Exception as error:
             self._mailbox.fail(error)
         finally:
@@ -147,15 +149,15 @@ class LiveFeed:
                 listener.close()
 
     def _hear(self, listener: Listener) -> None:
-        for _ in range(_MESSAGES_A_TICK):
-            if not listener.socket.poll(0):
-                return
+        for _ in range(_MESSAGES_A_TURN):
             try:
-                sensor, message = wire.decode(listener.socket.recv_multipart())
+                sensor, message = wire.decode(listener.socket.recv_multipart(zmq.NOBLOCK))
                 with self._lock:
                     chunk = self._channels[sensor].accept(message, time.monotonic())
                     if chunk and chunk.end >= 0:
                         self._mailbox.put(chunk)
+            except zmq.Again:
+                return
             except wire.Malformed as error:
                 self.malformed_messages += 1
                 if self.malformed_messages == 1:

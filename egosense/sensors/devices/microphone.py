@@ -11,12 +11,14 @@ import numpy as np
 from egosense.sensors.chunks import AudioChunk, Chunk, Floats
 from egosense.sensors.clock import DeviceClock
 from egosense.sensors.devices.driver import DeviceError, privacy_hint
-from egosense.sensors.feed import LIVE_CHUNK_SECONDS, Notice
+from egosense.sensors.devices.ticks import TICK_SECONDS, last_tick
+from egosense.sensors.feed import Notice
 
+_BLOCK_SECONDS = 0.05
 _STOPPED_SECONDS = 2.0
 
 # When it arrived, its samples, and whether some were lost before it.
-Block = tuple[float, Floats, bool]
+Batch = tuple[float, Floats, bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,17 +29,31 @@ class Input:
     is_default: bool
 
 
+class _Collector:
+    """PortAudio's callback, which must only gather."""
+
+    def __init__(self, batch_seconds: float) -> None:
+        self.batches: queue.SimpleQueue[Batch] = queue.SimpleQueue()
+        self._batch_seconds = batch_seconds
+        self._held: list[Floats] = []
+        self._overflowed, self._due = False, 0.0
+
+    def __call__(self, samples: Floats, _count: int, _times: object, flags: Any) -> None:
+        self._held.append(samples[:, 0].copy())
+        self._overflowed |= flags.input_overflow
+        if (now := time.monotonic()) >= self._due:
+            self.batches.put((now, np.concatenate(self._held), self._overflowed))
+            self._held, self._overflowed = [], False
+            self._due = last_tick(now, self._batch_seconds) + self._batch_seconds
+
+
 class Microphone:
-    def __init__(self, choice: str | None) -> None:
-        self._choice = choice
+    def __init__(self, choice: str | None, *, batch_seconds: float = TICK_SECONDS) -> None:
+        self._choice, self._batch_seconds = choice, batch_seconds
 
     def stream(self) -> Iterator[Chunk | Notice]:
         sounddevice = _portaudio()
-        blocks: queue.SimpleQueue[Block] = queue.SimpleQueue()
-
-        def collect(samples: Floats, _count: int, _times: object, flags: Any) -> None:
-            blocks.put((time.monotonic(), samples[:, 0].copy(), flags.input_overflow))
-
+        collect = _Collector(self._batch_seconds)
         try:
             device = _choose(list_inputs(), self._choice)
             # Hardware often refuses any rate but its own.
@@ -46,11 +62,11 @@ class Microphone:
                 samplerate=device.rate,
                 channels=1,
                 dtype="float32",
-                blocksize=round(device.rate * LIVE_CHUNK_SECONDS),
+                blocksize=round(device.rate * _BLOCK_SECONDS),
                 callback=collect,
             ):
                 yield Notice("starting", device.name)
-                yield from stamped(blocks, device)
+                yield from stamped(collect.batches, device)
         except sounddevice.PortAudioError as error:
             raise DeviceError(
                 f"Cannot open the microphone ({error.args[0]}). Close any other program that uses "
@@ -62,12 +78,12 @@ class Microphone:
             sounddevice._initialize()
 
 
-def stamped(blocks: queue.SimpleQueue[Block], device: Input) -> Iterator[Chunk | Notice]:
+def stamped(batches: queue.SimpleQueue[Batch], device: Input) -> Iterator[Chunk | Notice]:
     """Samples are counted: PortAudio's own times are zero or wrong on several systems."""
     clock, count = DeviceClock(), 0
     while True:
         try:
-            arrival, samples, overflowed = blocks.get(timeout=_STOPPED_SECONDS)
+            arrival, samples, overflowed = batches.get(timeout=_STOPPED_SECONDS)
         except queue.Empty:
             raise DeviceError(f"No sound is coming from {device.name}. Replug it.") from None
         if overflowed:

@@ -12,7 +12,8 @@ import numpy as np
 from egosense.sensors.chunks import GRAVITY, Chunk, ImuChunk
 from egosense.sensors.clock import DeviceClock
 from egosense.sensors.devices.driver import DeviceError, check_device_file
-from egosense.sensors.feed import LIVE_CHUNK_SECONDS, Notice
+from egosense.sensors.devices.ticks import TICK_SECONDS, sleep_to_tick
+from egosense.sensors.feed import Notice
 
 RATE = 100
 _ADDRESS = 0x68
@@ -45,14 +46,20 @@ def _open_bus(number: int) -> Any:
 
 
 class Mpu6050:
-    def __init__(self, choice: str, *, open_bus: Callable[[int], Any] = _open_bus) -> None:
+    def __init__(
+        self,
+        choice: str,
+        *,
+        batch_seconds: float = TICK_SECONDS,
+        open_bus: Callable[[int], Any] = _open_bus,
+    ) -> None:
         found = re.fullmatch(r"i2c:(\d+)(?::0x([0-9a-f]{2}))?", choice.lower())
         if not found:
             raise DeviceError(f"--imu {choice!r} needs a bus, such as i2c:1 or i2c:1:0x69.")
         self._number = int(found[1])
         self._address = int(found[2], 16) if found[2] else _ADDRESS
         self._name = f"MPU-6050 at {self._address:#x} on I²C bus {self._number}"
-        self._open_bus = open_bus
+        self._batch_seconds, self._open_bus = batch_seconds, open_bus
 
     def stream(self) -> Iterator[Chunk | Notice]:
         try:
@@ -92,7 +99,7 @@ class Mpu6050:
     def _chunks(self, bus: Any) -> Iterator[Chunk | Notice]:
         clock, count, heard_at = DeviceClock(), 0, time.monotonic()
         while time.monotonic() - heard_at < _STOPPED_SECONDS:
-            time.sleep(LIVE_CHUNK_SECONDS)
+            sleep_to_tick(self._batch_seconds)
             high, low = bus.read_i2c_block_data(self._address, _FIFO_COUNT, 2)
             waiting, arrival = high << 8 | low, time.monotonic()
             if waiting >= _FIFO_BYTES:

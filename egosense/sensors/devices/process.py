@@ -47,7 +47,7 @@ def make_driver(sensor: Sensor, choices: DeviceChoices, *, header: str = "") -> 
     if sensor == "audio":
         from egosense.sensors.devices.microphone import Microphone
 
-        return Microphone(name)
+        return Microphone(name, batch_seconds=choices.batch_seconds)
     if address := choices.phone_address:
         from egosense.sensors.devices.phone.driver import Phone
 
@@ -55,7 +55,7 @@ def make_driver(sensor: Sensor, choices: DeviceChoices, *, header: str = "") -> 
     if name and name.lower().startswith("i2c"):
         from egosense.sensors.devices.mpu6050 import Mpu6050
 
-        return Mpu6050(name)
+        return Mpu6050(name, batch_seconds=choices.batch_seconds)
     from egosense.sensors.devices.serial_imu import SerialImu
 
     return SerialImu(choices, header=header)

@@ -16,6 +16,8 @@ from egosense.sensors.names import SENSORS, Sensor
 
 log = logging.getLogger(__name__)
 
+# The runtime's windows do not end on this machine's ticks, so batches are kept short.
+BATCH_SECONDS = 1 / 16
 _NOTICE_SECONDS = 0.5
 # ZeroMQ does not try again after a refusal, and the runtime may since have come to trust us.
 _RECONNECT_SECONDS = 5.0

@@ -11,10 +11,13 @@ from egosense.sensors.chunks import Chunk
 from egosense.sensors.devices.choices import DeviceChoices
 from egosense.sensors.devices.driver import DeviceError, check_device_file
 from egosense.sensors.devices.serial_lines import MAX_LINE_BYTES, SerialLines
-from egosense.sensors.feed import LIVE_CHUNK_SECONDS, Notice
+from egosense.sensors.devices.ticks import last_tick, sleep_to_tick
+from egosense.sensors.feed import Notice
 
 DEFAULT_BAUD = 115_200
-_READ_BYTES = 1 << 16
+_BATCH_BYTES = 1 << 17
+# Linux queues seconds of input. Other systems can hold as little as 1 kB.
+_READ_SECONDS = 1.0 if sys.platform == "linux" else 1 / 16
 # Opening its port resets an Arduino, whose bootloader then waits for a while.
 _SILENT_SECONDS = 2.5
 _SILENT = "The board sends nothing. Check its sketch and its sensor's wires."
@@ -37,7 +40,7 @@ class SerialImu:
         if sys.platform != "win32":
             check_device_file(Path(self._name), what="serial port", group="dialout")
         try:
-            with _Port(self._name, self._baud, timeout=LIVE_CHUNK_SECONDS, exclusive=True) as port:
+            with _Port(self._name, self._baud, timeout=0, exclusive=True) as port:
                 yield from self._chunks(port)
         except (OSError, ValueError) as error:
             raise DeviceError(
@@ -45,15 +48,24 @@ class SerialImu:
                 "serial monitor; for a file, use `egosense replay`."
             ) from None
 
+    def _next_batch(self, port: serial.Serial) -> bytes:
+        period = self._choices.batch_seconds
+        data, due = b"", last_tick(time.monotonic(), period) + period
+        while time.monotonic() < due:
+            sleep_to_tick(min(period, _READ_SECONDS))
+            while len(data) < _BATCH_BYTES and (more := port.read(_BATCH_BYTES)):
+                data += more
+        return data
+
     def _chunks(self, port: serial.Serial) -> Iterator[Chunk | Notice]:
         lines = SerialLines(self._choices, header=self._header)
-        lines.skip(port.read(_READ_BYTES))
+        lines.skip(self._next_batch(port))
         self._header = lines.header
         yield Notice("starting", self._name, header=self._header)
         delivered_at = heard_at = time.monotonic()
         reported, received, has_delivered = 0, 0, False
         while True:
-            data = port.read(_READ_BYTES)
+            data = self._next_batch(port)
             now, received = time.monotonic(), received + len(data)
             heard_at = now if data else heard_at
             chunk = lines.feed(data, now)

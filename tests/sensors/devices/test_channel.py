@@ -46,14 +46,14 @@ def test_a_stamp_from_the_future_is_malformed(channel):
 def test_a_window_waits_for_a_prompt_sensor_only_briefly(channel):
     channel.accept(motion(1001, 0), 1001.01)
 
-    assert channel.complete_until(1001.05) == pytest.approx(1)
+    assert channel.complete_until(1001.15) == pytest.approx(1, abs=0.08)
     assert channel.complete_until(1001.9) == pytest.approx(1.9, abs=0.2)
 
 
 def test_a_window_waits_for_the_next_of_a_phones_batches_but_not_for_ever(channel):
     channel.accept(motion(1001, 0, seconds=1.2), 1001.1)
 
-    assert channel.complete_until(1002.05) == pytest.approx(1)
+    assert channel.complete_until(1002.05) == pytest.approx(1, abs=0.08)
     assert channel.complete_until(1010) >= 10 - MAX_WAIT_SECONDS
 
 

@@ -57,7 +57,7 @@ def test_each_device_is_heard_in_our_units_on_one_clock(feed):
     picture = only("video", chunks)[-1].rgb
     assert picture.shape == (360, 480, 3)
     assert picture[180, [80, 240, 400]].argmax(axis=1).tolist() == [0, 1, 2]
-    assert pitch(only("audio", chunks)[-5:]) == pytest.approx(440, abs=10)
+    assert pitch(only("audio", chunks)[-2:]) == pytest.approx(440, abs=10)
     motion = only("imu", chunks)
     assert np.concatenate([c.accel for c in motion])[:, 2].mean() == pytest.approx(9.8, abs=1)
     assert motion[-1].gyro[0, 2] == pytest.approx(np.radians(5))

@@ -72,7 +72,7 @@ class Chip:
 
 
 def streaming(chip, choice="i2c:1"):
-    return closing(mpu6050.Mpu6050(choice, open_bus=lambda _: chip).stream())
+    return closing(mpu6050.Mpu6050(choice, batch_seconds=0.05, open_bus=lambda _: chip).stream())
 
 
 def next_chunk(stream):
