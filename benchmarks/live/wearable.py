@@ -45,10 +45,12 @@ class Wearable:
     def run(self, *options: object) -> Iterator[Running]:
         """`egosense run` with a fresh home, and so the built-in activities."""
         devices = "--camera", self.camera.url, "--mic", self.microphone.name, "--imu", self.imu.port
+        # The board prints its header once, which later runs would miss.
+        columns = "--imu-columns", "t,ax,ay,az,gx,gy,gz", "--imu-units", "g,deg/s"
         with (
             tempfile.TemporaryDirectory() as home,
             Running(
-                *("run", "--port", 0, *devices, *options),
+                *("run", "--port", 0, *devices, *columns, *options),
                 home=Path(home),
                 environment=self.microphone.environment,
             ) as running,

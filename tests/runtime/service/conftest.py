@@ -18,7 +18,16 @@ def run(default_bundle, home):
 
     def start(*options, environment=None):
         return Running(
-            "run", "--port", 0, "--hop", 0.5, *options, home=home, environment=environment
+            "run",
+            "--port",
+            0,
+            "--window",
+            2,
+            "--hop",
+            0.5,
+            *options,
+            home=home,
+            environment=environment,
         )
 
     return start

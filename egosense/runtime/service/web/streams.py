@@ -15,7 +15,7 @@ from egosense.runtime.service.web.preview import Preview
 from egosense.sensors.chunks import Chunk
 
 HEARTBEAT_SECONDS = 2.0
-PREVIEW_SECONDS = 0.2
+PREVIEW_SECONDS = 0.25
 # A subscriber that takes nothing for this long is let go.
 STALLED_SECONDS = 30.0
 

@@ -19,7 +19,8 @@ FRIEND = "http://localhost:5173"
 def service(default_bundle, tmp_path_factory):
     board = pytest.importorskip("tests.virtual_devices.serial_imu", reason="Windows has no pty")
     with closing(board.VirtualImu()) as imu:
-        options = "--sensors", "imu", "--imu", imu.port, "--hop", 0.25, "--allow-origin", FRIEND
+        options = "--sensors", "imu", "--imu", imu.port, "--allow-origin", FRIEND
+        options += "--window", 2, "--hop", 0.25
         with Running("run", "--port", 0, *options, home=tmp_path_factory.mktemp("home")) as running:
             running.wait_for(lambda: running.windows and running.windows[-1]["end"] >= 2)
             yield running
