@@ -30,6 +30,7 @@ class DeviceClock:
     def __init__(self) -> None:
         self.drift = 0.0
         self.jumps = 0
+        self._knows_drift = False
         self._offset = 0.0
         self._least: deque[Point] = deque(maxlen=_HISTORY_SECONDS)
         self._late: list[tuple[float, Point]] = []
@@ -81,7 +82,9 @@ class DeviceClock:
         excess = self._excess(point)
         if excess < -_SHIFT_SECONDS or (jumped and excess > _LONG_SHIFT_SECONDS):
             self.reanchor()
-        if excess <= _SHIFT_SECONDS or not self._least:
+        # Until the drift is known, falling a little behind may be just that.
+        tolerance = _SHIFT_SECONDS if self._knows_drift else _LONG_SHIFT_SECONDS
+        if excess <= tolerance or not self._least:
             self._late.clear()
             self._remember(point)
         else:
@@ -119,8 +122,10 @@ class DeviceClock:
             left, right = next(edge for edge in edges if edge[1][0] >= (first + last) / 2)
             slope = _slope(left, right)
             # Early on, a gentle slope is more likely jitter than drift.
-            is_steep = abs(slope - self.drift) * (last - first) > 2 * _SHIFT_SECONDS
-            if is_steep or last - first >= _FINE_DRIFT_AFTER_SECONDS:
+            is_steep = abs(slope - self.drift) * (last - first) > _SHIFT_SECONDS
+            is_long = last - first >= _FINE_DRIFT_AFTER_SECONDS
+            self._knows_drift |= is_long
+            if is_steep or is_long:
                 self.drift = min(max(slope, -_MAX_DRIFT), _MAX_DRIFT)
         self._offset = min(delay - self.drift * time for time, delay in self._least)
 
