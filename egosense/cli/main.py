@@ -1,6 +1,7 @@
 """The `egosense` command: gathers the commands, and turns errors into exit statuses."""
 
 import importlib
+import io
 import logging
 import os
 import pkgutil
@@ -31,6 +32,8 @@ def apply_settings(context: typer.Context) -> None:
 def main() -> None:
     # NumPy's products here are tiny, and its idle threads would spin on the encoders' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("egosense").setLevel(logging.INFO)
     try:

@@ -37,7 +37,7 @@ BackendOption = Annotated[
         "--backend", case_sensitive=False, help="auto falls back and says why; a named one fails."
     ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
+Json = Annotated[bool, typer.Option("--json/--no-json", help="One JSON object a line.")]
 WindowSeconds = Annotated[
     float, typer.Option("--window", metavar="S", min=0.5, max=30, help="A window's length.")
 ]

@@ -99,6 +99,8 @@ class BundledActivity(Struct, frozen=True, kw_only=True):
     # Space name to a unit vector.
     prototypes: dict[str, list[float]] = {}
     example_count: int = 0
+    # Where set for a space, in place of the calibration; on cosines after `evidence.stretch`.
+    lines: dict[str, Line] = {}
 
 
 class Manifest(Struct, frozen=True, kw_only=True):

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from egosense.runtime.bundle import Line
 from egosense.runtime.library.records import Rules
 from egosense.runtime.recognition.spaces import SENSOR_OF, Vectors, unit
 from egosense.sensors.chunks import Floats
@@ -19,6 +20,8 @@ class Prototype:
     count: int
     # The mean cosine between two of its takes, where there are two.
     agreement: float | None = None
+    # A shipped prototype's own calibration, on stretched cosines.
+    line: Line | None = None
 
     @classmethod
     def of(cls, takes: Sequence[Floats]) -> "Prototype":
@@ -50,13 +53,18 @@ class Activity:
     # Windows that are not this activity.
     counters: Sequence[Vectors] = ()
 
+    @property
+    def aptness(self) -> float:
+        """How well the words describe the examples' pictures. NaN without either."""
+        if self.words is None or "picture" not in self.prototypes:
+            return np.nan
+        return float((self.words @ self.prototypes["picture"].direction).max())
+
 
 def own_prototypes(takes: Sequence[Vectors]) -> dict[str, Prototype]:
     """A prototype in each sensor's own space that the takes have."""
     found = {space: [take[space] for take in takes if space in take] for space in SENSOR_OF}
-    return {
-        space: Prototype.of(rows) for space, rows in found.items() if rows and space != "picture"
-    }
+    return {space: Prototype.of(rows) for space, rows in found.items() if rows}
 
 
 def mean_vectors(windows: Sequence[Vectors]) -> Vectors:

@@ -12,6 +12,8 @@ from egosense.sensors.chunks import Floats
 
 SCALES_NAME = "calibration.json"
 ARRAYS_NAME = "calibration.npz"
+# Just under 1, so that a window that equals its own example stays finite.
+FULL_SHARPNESS = 0.995
 
 
 class SpaceScale(Struct, frozen=True, kw_only=True):
@@ -27,8 +29,9 @@ class SpaceScale(Struct, frozen=True, kw_only=True):
     midpoint: float
     # How far the midpoint follows examples that do agree.
     rise: float
-    # The space's weight when the camera judges the activity too.
-    beside_video: float = 1.0
+    sharpness: float = FULL_SHARPNESS
+    # How much more steeply it falls when the camera judges the activity too.
+    beside_falloff: float = 0.0
 
 
 class WordsScale(Struct, frozen=True, kw_only=True):
@@ -38,12 +41,20 @@ class WordsScale(Struct, frozen=True, kw_only=True):
     equal_at: float
     # Words and examples err differently, so together they say more than their mean.
     mixed_gain: float
+    # Words count once they match the examples' own pictures this well.
+    apt_above: float = 0.05
+    # The bar for words stays at least this far under that match.
+    apt_margin: float = 0.0
 
 
 class Scales(Struct, frozen=True, kw_only=True):
     prior: float
     words: WordsScale
     spaces: dict[str, SpaceScale]
+    # A second, finer reading of the video space, for examples that all show one scene.
+    scene: SpaceScale
+    # The cosine in the video space above which a window shows the examples' own scene.
+    same_scene_above: float = 0.85
 
 
 @dataclass(frozen=True, slots=True)

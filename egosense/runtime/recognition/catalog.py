@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from egosense.runtime.library.library import Library
 from egosense.runtime.library.records import (
@@ -37,6 +38,10 @@ class Catalog:
         self.activities: list[Activity] = []
         self.scorer = Scorer([], model.calibration)
         self.only = only
+        # Asking for an activity by name overrules its having been disabled before.
+        self._overruled = {
+            item.id for item in library.activities() if only is not None and not item.rules.enabled
+        }
         self._vectors = ExampleVectors(model, library)
         self._words: dict[str, Floats] = {}
         self._built_from: tuple[int, Sequence[str] | None] | None = None
@@ -108,11 +113,21 @@ class Catalog:
                 prototypes["shared"] = Prototype(mixed, len(rows))
         if entry.bundled:
             for space, direction in entry.bundled.prototypes.items():
-                shipped = Prototype(np.array(direction, np.float32), entry.bundled.example_count)
+                shipped = Prototype(
+                    np.array(direction, np.float32),
+                    entry.bundled.example_count,
+                    line=entry.bundled.lines.get(space),
+                )
                 own = prototypes.get(space)
                 prototypes[space] = shipped.joined(own) if own else shipped
+        rules = entry.activity.rules
+        if rules.enabled:
+            self._overruled.discard(entry.activity.id)
         return replace(
             entry.activity,
+            rules=structs.replace(rules, enabled=True)
+            if entry.activity.id in self._overruled
+            else rules,
             example_count=len(takes),
             words=words,
             prototypes=prototypes,

@@ -11,7 +11,7 @@ import numpy as np
 
 from egosense.runtime.recognition.activity import Activity
 from egosense.runtime.recognition.calibration import Scales
-from egosense.runtime.recognition.evidence import example_lines, stretch
+from egosense.runtime.recognition.evidence import ExampleLines, sigmoid
 from egosense.runtime.recognition.spaces import Vectors
 
 MARGIN_LOG_ODDS = 1.5
@@ -29,7 +29,7 @@ class Counters:
             self._applies[index, row] = True
         one, unknown = np.ones(1), np.full(1, np.nan)
         self._lines = {
-            space: example_lines(scale, one, unknown) for space, scale in scales.spaces.items()
+            space: ExampleLines.of(scale, one, unknown) for space, scale in scales.spaces.items()
         }
         self._excess: dict[frozenset[str], np.ndarray] = {}
 
@@ -49,8 +49,8 @@ class Counters:
 
     def _resemblance(self, vectors: Vectors, window: Vectors) -> float:
         evidence = sum(
-            float((slope * (stretch(np.asarray(vectors[space] @ window[space])) - midpoint))[0])
-            for space, (slope, midpoint) in self._lines.items()
+            lines.evidence(np.asarray(vectors[space] @ window[space]))[0]
+            for space, lines in self._lines.items()
             if space in vectors and space in window
         )
-        return (1 + np.tanh(evidence / 2)) / 2
+        return float(sigmoid(evidence))

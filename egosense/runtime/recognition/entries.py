@@ -35,8 +35,8 @@ def list_entries(
     if only is None:
         own = [key for key, item in stored.items() if item.defined]
         names = {key: (stored.get(key) or bundled[key]).name for key in [*own, *bundled]}
-    elif not 0 < len(only) <= MAX_NAMED:
-        raise InputError(f"Name between 1 and {MAX_NAMED} activities, not {len(only)}.")
+    elif len(only) > MAX_NAMED:
+        raise InputError(f"Name at most {MAX_NAMED:,} activities, not {len(only)}.")
     else:
         names = {name_key(name): clean_text(name) for name in only}
     taken_ids = {item.id for item in stored.values()}
@@ -46,8 +46,7 @@ def list_entries(
         first_id = id_for_name(name) + ("-2" if id_for_name(name) in taken_ids else "")
         record = stored.get(key) or StoredActivity(id=first_id, name=name, defined=False)
         if only is not None:
-            rules = structs.replace(record.rules, enabled=True)
-            record = structs.replace(record, name=name, rules=rules)
+            record = structs.replace(record, name=name)
         entries.append(_entry(record, bundled.get(key), is_trained=bool(trained)))
     return entries
 

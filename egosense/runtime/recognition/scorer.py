@@ -9,12 +9,7 @@ from egosense.runtime.bundle import SharedSpec
 from egosense.runtime.recognition.activity import Activity
 from egosense.runtime.recognition.calibration import Calibration
 from egosense.runtime.recognition.counters import Counters
-from egosense.runtime.recognition.evidence import (
-    example_lines,
-    mixing_weights,
-    stretch,
-    words_evidence,
-)
+from egosense.runtime.recognition.evidence import Weigher, ease, sigmoid
 from egosense.runtime.recognition.spaces import SENSOR_OF, Vectors
 from egosense.sensors.names import SENSORS, Sensor, subset_name
 
@@ -33,9 +28,8 @@ class Judgement:
 
     @property
     def scores(self) -> np.ndarray:
-        size = np.abs(self.log_odds)
-        eased = np.minimum(size, _LINEAR_LOG_ODDS) + np.log1p((size - _LINEAR_LOG_ODDS).clip(0))
-        return 1 / (1 + np.exp(-np.sign(self.log_odds) * eased))
+        eased = ease(np.abs(self.log_odds), above=_LINEAR_LOG_ODDS)
+        return sigmoid(np.sign(self.log_odds) * eased)
 
 
 class _Prototypes:
@@ -70,18 +64,12 @@ class Scorer:
         self._spaces = {
             space: _Prototypes(activities, space) for space in (*self._scales.spaces, "shared")
         }
-        self._lines = {
-            space: example_lines(scale, self._spaces[space].counts, self._spaces[space].agreements)
-            for space, scale in self._scales.spaces.items()
-        }
         self._is_trained = np.array([item.origin == "trained" for item in activities], dtype=bool)
         worded = [activity.words for activity in activities if activity.words is not None]
         self._has_words = np.array([item.words is not None for item in activities], dtype=bool)
         self._words = np.concatenate(worded) if worded else None
         self._first_words = np.cumsum([0, *map(len, worded)])[:-1]
-        self._mixing = mixing_weights(
-            self._scales.words, self._spaces["video"].counts, self._has_words
-        )
+        self._weigher = self._build_weigher()
         self._counters = Counters(activities, background, self._scales)
 
     def judge(self, vectors: Vectors) -> Judgement:
@@ -92,7 +80,7 @@ class Scorer:
     def can_judge(self, sensors: Sequence[Sensor], *, words_match_video: bool) -> np.ndarray:
         """Which activities these sensors can judge."""
         able = self._has_words & ("video" in sensors and words_match_video)
-        for space in self._lines:
+        for space in self._scales.spaces:
             able = able | (self._spaces[space].has & (SENSOR_OF[space] in sensors))
         if self._shared:
             subset = subset_name(sensors)
@@ -101,6 +89,19 @@ class Scorer:
                 known = np.any([self._spaces[space].has for space in lines], axis=0)
                 able = able | (self._is_trained & known)
         return able
+
+    def _build_weigher(self) -> Weigher:
+        examples = {
+            space: (self._spaces[space].counts, self._spaces[space].agreements)
+            for space in self._scales.spaces
+        }
+        weigher = Weigher(self._scales, examples, np.array([a.aptness for a in self.activities]))
+        for row, activity in enumerate(self.activities):
+            for space, prototype in activity.prototypes.items():
+                if line := prototype.line:
+                    lines = weigher.lines[space]
+                    lines.slopes[row], lines.midpoints[row] = line.slope, line.midpoint
+        return weigher
 
     def _weigh(self, vectors: Vectors) -> Judgement:
         evidence, judged = self._own_evidence(vectors)
@@ -122,25 +123,19 @@ class Scorer:
         return Judgement(np.where(judged, prior + evidence.sum(axis=1), np.nan), evidence)
 
     def _own_evidence(self, vectors: Vectors) -> tuple[np.ndarray, np.ndarray]:
-        evidence = np.zeros((len(self.activities), len(SENSORS)))
         judged = np.zeros(len(self.activities), dtype=bool)
-        examples_weight, words_weight = self._mixing
+        words = None
         if "picture" in vectors and self._words is not None:
-            best = np.maximum.reduceat(self._words @ vectors["picture"], self._first_words)
-            says = words_evidence(self._scales.words, best)
-            evidence[self._has_words, 0] = words_weight[self._has_words] * says
+            words = np.full(len(self.activities), np.nan)
+            matches = self._words @ vectors["picture"]
+            words[self._has_words] = np.maximum.reduceat(matches, self._first_words)
             judged |= self._has_words
-        else:
-            examples_weight = np.ones(len(self.activities))
-        seen = judged | (self._spaces["video"].has & ("video" in vectors))
-        for space, (slope, midpoint) in self._lines.items():
-            if space in vectors:
-                prototypes, sensor = self._spaces[space], SENSOR_OF[space]
-                beside_video = np.where(seen, self._scales.spaces[space].beside_video, 1)
-                weight = prototypes.has * (examples_weight if sensor == "video" else beside_video)
-                says = slope * (stretch(prototypes.cosines(vectors[space])) - midpoint)
-                evidence[:, SENSORS.index(sensor)] += weight * says
-                judged |= prototypes.has
+        spaces = [space for space in self._scales.spaces if space in vectors]
+        cosines = {space: self._spaces[space].cosines(vectors[space]) for space in spaces}
+        evidence = np.zeros((len(self.activities), len(SENSORS)))
+        for space, says in self._weigher.weigh(cosines, words).items():
+            evidence[:, SENSORS.index(SENSOR_OF[space])] += says
+            judged |= self._spaces[space].has
         return evidence, judged
 
     def _class_evidence(

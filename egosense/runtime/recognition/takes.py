@@ -1,7 +1,8 @@
 """Takes to teach from: a span of a file, or of what has just been recognised."""
 
-import math
 from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from egosense.errors import InputError
 from egosense.runtime.library.records import Origin, Take
@@ -49,8 +50,12 @@ def take_from_source(
 def take_from_windows(windows: Iterable[EncodedWindow], start: float, end: float) -> Take:
     parts = [window.clipped(start, end) for window in windows]
     parts = [part for part in parts if part.tokens]
-    longest = max((part.end - part.start for part in parts), default=0)
-    # Shorter parts only repeat the edges of the longest.
-    whole = list({(p.start, p.end): p for p in parts if p.end - p.start > longest - 0.01}.values())
-    step = max(1, math.ceil(len(whole) / MAX_WINDOWS))
-    return Take(whole[::-step][::-1])
+    spans = {(part.start, part.end): part for part in parts}
+    # A part that lies inside another adds nothing.
+    kept = [
+        part
+        for span, part in spans.items()
+        if not any(other != span and other[0] <= span[0] <= span[1] <= other[1] for other in spans)
+    ]
+    chosen = np.linspace(0, len(kept) - 1, min(len(kept), MAX_WINDOWS)).round()
+    return Take([kept[int(index)] for index in chosen])
