@@ -15,7 +15,7 @@ class Output(Protocol):
 
 
 class Outputs:
-    """Several outputs as one. As a context manager, it takes a closed pipe for a normal end."""
+    """Several outputs as one. As a context manager, it makes a closed pipe a quiet exit."""
 
     def __init__(self, outputs: Iterable[Output]) -> None:
         self._outputs = list(outputs)
@@ -54,8 +54,9 @@ class Outputs:
         kind: type[BaseException] | None,
         error: BaseException | None,
         traceback: TracebackType | None,
-    ) -> bool:
+    ) -> None:
         with ExitStack() as stack:
             for output in self._outputs:
                 stack.callback(output.close)
-        return isinstance(error, BrokenPipeError)
+        if isinstance(error, BrokenPipeError):
+            raise SystemExit(0)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
+from egosense.runtime.library.wear import DEFAULT_CAP_BYTES, wear_folder
 from egosense.runtime.recognition.catalog import Catalog
 from egosense.runtime.recognition.recognizer import RecognizerOptions
 from egosense.runtime.service.plan import Plan
@@ -13,6 +14,7 @@ from egosense.runtime.service.station import Station
 from egosense.runtime.service.switches import switched_off
 from egosense.sensors.devices.choices import DeviceChoices
 from egosense.sensors.devices.live import LiveFeed
+from egosense.sensors.names import Sensor
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +47,8 @@ def run_live(
             logger.warning(
                 "%s is still switched off. `egosense sensor %s on` switches it on.", sensor, sensor
             )
+        if options.wear_log:
+            _explain_learning(sensors)
         plan = Plan(
             kind="run",
             name=SOURCE_NAME,
@@ -54,3 +58,11 @@ def run_live(
         )
         feed.begin()
         station.serve(catalog, feed, plan)
+
+
+def _explain_learning(sensors: tuple[Sensor, ...]) -> None:
+    if len(sensors) < 2:
+        logger.warning("--learn keeps nothing from one sensor: `align` needs two at once.")
+    else:
+        megabytes = DEFAULT_CAP_BYTES // 1_000_000
+        logger.info("Keeping features for `align` in %s, at most %d MB.", wear_folder(), megabytes)

@@ -9,6 +9,11 @@ from egosense.runtime.recognition.replay import Toggle
 from egosense.sensors.files.source import Source
 from egosense.sensors.names import Sensor
 
+# Drivers send in batches, so with a short hop a few windows fall due together.
+LIVE_PATIENCE_SECONDS = 0.5
+# A recording's windows are worth more than their timing.
+REPLAY_PATIENCE_SECONDS = 2.0
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Plan:
@@ -26,5 +31,5 @@ class Plan:
     @property
     def patience(self) -> float:
         """How far a window may fall behind before it is skipped, in the feed's seconds."""
-        hop = self.options.windowing.hop_seconds
-        return hop if self.kind == "run" else max(hop, 2.0 * self.speed)
+        least = LIVE_PATIENCE_SECONDS if self.kind == "run" else REPLAY_PATIENCE_SECONDS
+        return max(self.options.windowing.hop_seconds, least * self.speed)

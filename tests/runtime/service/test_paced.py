@@ -1,6 +1,8 @@
+import subprocess
+
 import pytest
 
-from benchmarks.live.running import Running
+from benchmarks.live.running import COMMAND, Running
 from egosense.runtime.service.switches import save_switch
 
 
@@ -25,3 +27,12 @@ def test_paced_replay_over_the_bus_agrees_with_full_speed(data, home, default_bu
         if "cannot keep up" not in paced.log:
             assert window["scores"] == pytest.approx(other["scores"], abs=1e-3)
     assert "audio" in paced.windows[-1]["sensors"]
+
+
+@pytest.mark.parametrize("speed", ["max", "5"])
+def test_a_closed_pipe_ends_a_replay_quietly(speed, data, default_bundle):
+    command = [*COMMAND, "replay", next(data.glob("hapt/**/*.csv.gz")), "--speed", speed]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        log = process.stderr.read()
+    assert (process.returncode, b"Error" in log) == (0, False)
