@@ -53,8 +53,6 @@ class Scales(Struct, frozen=True, kw_only=True):
     spaces: dict[str, SpaceScale]
     # A second, finer reading of the video space, for examples that all show one scene.
     scene: SpaceScale
-    # The cosine in the video space above which a window shows the examples' own scene.
-    same_scene_above: float = 0.85
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,11 @@ ExampleCounts = tuple[np.ndarray, np.ndarray]
 
 # Past this the camera's "yes" grows slowly, so that another sensor can still say no.
 _CAMERA_SURE = 3.0
-_SAME_SCENE_WIDTH = 0.02
+# Read off the training rows: different UCF101 videos seldom come this close, while different
+# people in UTD-MHAD's one room mostly pass the first, and one person's takes pass the second.
+_SAME_SCENE_COSINE = 0.91
+_ONE_SCENE_AGREEMENT = 0.955
+_GATE_WIDTH = 0.01
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +74,8 @@ class Weigher:
         }
         if "video" in examples:
             self._scene = ExampleLines.of(scales.scene, *examples["video"])
+            agreements = np.nan_to_num(examples["video"][1])
+            self._one_scene = sigmoid((agreements - _ONE_SCENE_AGREEMENT) / _GATE_WIDTH)
             self._mixing = mixing_weights(scales.words, examples["video"][0], aptness)
             # Words never count against the examples that they were given with.
             self._words_bar = np.fmin(scales.words.midpoint, aptness - scales.words.apt_margin)
@@ -85,19 +91,20 @@ class Weigher:
         if "video" not in cosines:
             return evidence
         camera, seen = evidence.pop("video"), self._has["video"]
+        # A finer reading, for examples that all show one scene. It can only object.
+        scene = self._one_scene * self._scene.evidence(cosines["video"]).clip(max=0)
         if words is not None:
             shown, worded = self._mixing
             says = self._scales.words.slope * np.nan_to_num(words - self._words_bar)
-            camera, seen = shown * camera + worded * says, seen | ~np.isnan(words)
+            camera, scene = shown * camera + worded * says, shown * scene
+            seen = seen | ~np.isnan(words)
         # In the very scene of the examples, the camera may have nothing more to tell apart.
-        same_scene = sigmoid((cosines["video"] - self._scales.same_scene_above) / _SAME_SCENE_WIDTH)
+        same_scene = sigmoid((cosines["video"] - _SAME_SCENE_COSINE) / _GATE_WIDTH)
         for space in evidence:
             beside = self.lines[space].beside_video
             evidence[space] = evidence[space] * np.where(
                 seen, beside + (1 - beside) * same_scene, 1
             )
-        # A finer reading, for examples that all show one scene. It can only object.
-        scene = self._has["video"] * self._scene.evidence(cosines["video"]).clip(max=0)
         return evidence | {"video": ease(camera, above=_CAMERA_SURE) + scene}
 
 

@@ -21,8 +21,6 @@ PRIOR = -1.1
 # Words alone are named at the cosine that this share of wrong pairs reach.
 WORDS_FALSE_ACCEPTS = 0.028
 RANKING_WEIGHT = 2.0
-# Nineteen in twenty pairs of clips from UTD-MHAD's one room are over this, whatever they show.
-SAME_SCENE_ABOVE = 0.85
 
 _FIRST_GUESS = SpaceScale(
     agreement=0.5, agreement_examples=1, slope=8, falloff=0.5, midpoint=0.1, rise=0.5
@@ -43,10 +41,10 @@ _IMU_GUESS = structs.replace(
 # Two takes are enough to show that a sensor was mounted in two ways.
 _IMU = _OWN | {"agreement_examples": (0.05, 0.5)}
 _VIDEO_GUESS = structs.replace(_FIRST_GUESS, slope=25, midpoint=0, rise=0.6, sharpness=0.6)
-_SCENE_GUESS = structs.replace(
-    _FIRST_GUESS, agreement_examples=0.001, falloff=30, midpoint=0, rise=0.85
+_SCENE_GUESS = SpaceScale(
+    agreement=0.98, agreement_examples=2, slope=5, falloff=0, midpoint=0, rise=0.8
 )
-_SCENE = {"slope": (0, 30), "falloff": (10, 40), "midpoint": (-1, 1), "rise": (0.5, 1)}
+_SCENE = {"agreement_examples": (0.05, 10), "slope": (0, 20), "midpoint": (-1, 2), "rise": (0, 1)}
 _MIXING = {
     "apt_margin": (-0.02, 0.04),
     "equal_at": (1, 4),
@@ -88,7 +86,6 @@ def _scales(parts: Parts) -> Scales:
         words=parts["words"],
         spaces=spaces,
         scene=parts["scene"],
-        same_scene_above=SAME_SCENE_ABOVE,
     )
 
 
