@@ -1,51 +1,73 @@
 """The IMU's two spaces: how the wearer moves, and how the sensor lies."""
 
-import numpy as np
+import math
+from functools import cache
+from pathlib import Path
 
-from egosense.runtime.backends.spec import Backend
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from egosense.runtime.backends.spec import Backend, GraphSpec
 from egosense.runtime.bundle import Bundle, BundledActivity
 from egosense.runtime.windows.tokens import Tokens
 from egosense.sensors.chunks import Floats
 
-_BAND_EDGES_HERTZ = np.array([0.1, 0.7, 1.3, 1.9, 2.5, 3.5, 5.0, 8.0, 15.0])
-_POWER_FLOOR = 1e-4
-_TYPICAL_LOG_POWER = -5.5
+WEIGHTS_FOLDER = Path(__file__).with_name("motion_weights")
+INDEX_NAME = "index.json"
+SPACES = ("motion", "posture")
+# The longest window that the network learned from: 5 s.
+MAX_PATCHES = 20
+
+# Far past any wearable sensor's range, and small enough for its powers to stay finite.
+_LARGEST_READING = 1e4
+
+
+class MotionWeights(Struct, frozen=True):
+    """What `egosense.training.imu_pretraining` writes beside its graph."""
+
+    graph: GraphSpec
+    activities: tuple[BundledActivity, ...]
 
 
 class MotionSpaces:
     def __init__(self, bundle: Bundle, backend: Backend) -> None:
-        self._rate = bundle.manifest.imu.rate
+        own = bundle.manifest.graphs.get("motion")
+        self._graph = backend.load(*((bundle.folder, own) if own else packaged_graph()))
+        self._patch = bundle.manifest.imu.patch
 
     def embed(self, tokens: Tokens) -> dict[str, Floats]:
         """Unit vectors: "motion" is the same however the sensor is mounted; "posture" is not."""
-        samples = tokens.values.reshape(-1, 7).astype(np.float64)
-        up = _unit(samples[:, :3].mean(axis=0))
-        features = []
-        for vectors in (samples[:, :3], samples[:, 3:6]):
-            moving = vectors - vectors.mean(axis=0)
-            vertical = moving @ up
-            scaled = vertical / (vertical.std() + 0.1)
-            features += [
-                self._log_bands(vertical[:, None]),
-                self._log_bands(moving - np.outer(vertical, up)),
-                [4 * np.tanh(np.mean(scaled**3))],
-            ]
-        return {"motion": _unit(np.concatenate(features)), "posture": up}
+        found = [self._embed_patches(part) for part in _in_parts(tokens.values)]
+        totals = {space: np.sum([part[space][0] for part in found], axis=0) for space in SPACES}
+        return {space: total / np.linalg.norm(total) for space, total in totals.items()}
 
-    def _log_bands(self, signals: np.ndarray) -> np.ndarray:
-        size = max(1024, len(signals))
-        spectrum = np.fft.rfft(signals * np.hanning(len(signals))[:, None], size, axis=0)
-        power = (np.abs(spectrum) ** 2).sum(axis=1) * 5 / (size * len(signals))
-        bands, _ = np.histogram(
-            np.fft.rfftfreq(size, 1 / self._rate), _BAND_EDGES_HERTZ, weights=power
-        )
-        return np.log(bands + _POWER_FLOOR) - _TYPICAL_LOG_POWER
+    def _embed_patches(self, patches: Floats) -> dict[str, np.ndarray]:
+        samples = patches.astype(np.float32).reshape(len(patches) * self._patch, -1)
+        # A gyroscope that drops out would look like a sudden stop.
+        if samples[:, -1].min() < 1:
+            samples[:, 3:] = 0
+        samples = samples.clip(-_LARGEST_READING, _LARGEST_READING)
+        return self._graph.run({"patches": samples.reshape(1, *patches.shape)})
+
+
+def packaged_graph() -> tuple[Path, GraphSpec]:
+    """The pretrained graph, which the default bundle copies."""
+    return WEIGHTS_FOLDER, _packaged().graph
 
 
 def builtin_motions() -> tuple[BundledActivity, ...]:
     """Activities that a head-worn IMU recognises untaught."""
-    return ()
+    return _packaged().activities
 
 
-def _unit(vector: np.ndarray) -> Floats:
-    return (vector / max(np.linalg.norm(vector), 1e-9)).astype(np.float32)
+@cache
+def _packaged() -> MotionWeights:
+    return msgspec.json.decode((WEIGHTS_FOLDER / INDEX_NAME).read_bytes(), type=MotionWeights)
+
+
+def _in_parts(patches: Floats) -> list[Floats]:
+    """A longer window as the fewest whole 5 s parts that cover it."""
+    count = math.ceil(len(patches) / MAX_PATCHES)
+    starts = np.linspace(0, max(len(patches) - MAX_PATCHES, 0), count).round().astype(int)
+    return [patches[start : start + MAX_PATCHES] for start in starts]

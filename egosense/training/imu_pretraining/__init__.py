@@ -1,0 +1,1 @@
+"""Makes the pretrained IMU graph that ships with egosense."""

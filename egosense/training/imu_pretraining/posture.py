@@ -1,0 +1,51 @@
+"""What does depend on the mounting: where gravity points, and along which axes the motion runs."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from egosense.training.imu_pretraining.levelling import unit
+
+_DIRECTIONS = 64
+# Sitting and standing differ by 10 to 30 degrees at the waist. Past about 70, nothing is alike.
+_SPREAD_DEGREES = 25
+_SAMPLES_A_STEP = 10
+# Weaker motion than this fades out, so that a still window is gravity alone: (m/s²)², (rad/s)².
+_FADE_POWER = (0.25, 0.02)
+_AXES_WEIGHT = 0.8
+
+
+class Posture(nn.Module):
+    directions: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("directions", _even_directions(_DIRECTIONS), persistent=False)
+
+    def forward(self, samples: Tensor) -> Tensor:
+        """(batch, samples, 7) to unit rows."""
+        up = unit(samples[..., :3].mean(1))
+        nearness = ((up @ self.directions.T - 1) / math.radians(_SPREAD_DEGREES) ** 2).exp()
+        return unit(torch.cat([unit(nearness), _AXES_WEIGHT * _axes_of_motion(samples)], dim=1))
+
+
+def _axes_of_motion(samples: Tensor) -> Tensor:
+    """Which channels move together, which leads, and which way each one peaks."""
+    steps = samples[..., :6].unflatten(1, (-1, _SAMPLES_A_STEP)).mean(2)
+    steps = (steps - steps.mean(1, keepdim=True)).unflatten(-1, (2, 3))
+    power = steps.square().mean(1, keepdim=True).sum(-1, keepdim=True)
+    steps = (steps * (power + steps.new_tensor(_FADE_POWER)[:, None]).rsqrt()).flatten(2)
+    together = (steps[..., None] * steps[..., None, :]).mean(1)
+    leading = (steps[:, 2:, :, None] * steps[:, :-2, None, :]).mean(1)
+    # One is symmetric and the other antisymmetric, so their sum loses nothing.
+    pairs = together + leading - leading.mT
+    return torch.cat([pairs.flatten(1), 3 * (2 * steps).tanh().mean(1)], dim=1)
+
+
+def _even_directions(count: int) -> Tensor:
+    """A Fibonacci spiral over the sphere."""
+    index = torch.arange(count) + 0.5
+    height, angle = 1 - 2 * index / count, index * math.pi * (3 - math.sqrt(5))
+    radius = (1 - height**2).sqrt()
+    return torch.stack([radius * angle.cos(), radius * angle.sin(), height], dim=1)
