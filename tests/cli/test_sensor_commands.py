@@ -94,7 +94,7 @@ def test_an_ego4d_download_is_listed_made_into_a_manifest_and_replayed(tmp_path,
     assert {entry["id"] for entry in listed if not entry["sensors"]} == {"empty", "cut"}
 
     made = egosense("ego4d", "manifest", root, "--out", tmp_path / "out").stdout
-    assert "test: 3 in 2 classes" in made and "--video_uid_file" in made
+    assert "test: 3 in 2 class" in made and "--video_uid_file" in made
 
     span = "--start", 5, "--end", "0:10", "--activities", "cooking"
     last = windows(egosense("replay", "clip-only", "--ego4d", root, "--json", *span).stdout)[-1]

@@ -96,11 +96,11 @@ class Selection:
         yield f"Wrote {len(self.rows):,} samples to {folder / 'manifest.csv'}"
         for split, count in Counter(row.split for row in self.rows).items():
             labels = {row.label for row in self.rows if row.split == split} - {""}
-            yield f"  {split}: {count:,}" + (f" in {len(labels)} classes" if labels else "")
+            yield f"  {split}: {count:,}" + (f" in {len(labels)} class(es)" if labels else "")
         yield from (f"Left out {count:,}: {why}" for why, count in (+self.left_out).most_common())
         if self.to_download:
             datasets = "video_540ss imu" if "imu" in self.sensors else "video_540ss"
-            yield f"To get the other {len(self.to_download):,} annotated videos, run:"
+            yield f"To get the other {len(self.to_download):,} annotated video(s), run:"
             yield (
                 f"  ego4d --output_directory {shlex.quote(str(self.tree.root))} --datasets "
                 f"{datasets} --video_uid_file {shlex.quote(str(folder / 'to_download.txt'))}"

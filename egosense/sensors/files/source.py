@@ -25,6 +25,8 @@ __all__ = ["Source", "SourceOptions", "open_source"]
 log = logging.getLogger(__name__)
 
 _SIDECAR_SUFFIXES = (".gcsv", ".csv", ".csv.gz", ".tsv", ".zip", ".txt", "")
+# What sensor apps offer beside CSV.
+_OTHER_EXPORTS = (".xls", ".xlsx", ".json", ".sqlite")
 _NO_OPTIONS = SourceOptions()
 
 
@@ -68,6 +70,8 @@ def _check_file(name: str, path: Path) -> None:
         raise InputError(f"{name!r} does not exist. Check the path.")
     if not path.is_dir() and not path.is_file():
         raise InputError(f"{name} is not a file. For a live device, use `egosense run`.")
+    if path.suffix.lower() in _OTHER_EXPORTS and path.is_file():
+        raise InputError(f"{name} is not a CSV. Export the log as CSV, or as a zip of CSV files.")
     if path.is_file() and not path.stat().st_size:
         raise InputError(f"{name} is empty. Copy or export it again.")
 

@@ -57,7 +57,12 @@ def load(sheet: Sheet, app: App, *, rate: float | None, time_unit: Unit | None) 
     columns = sorted(used | ({clock.time.column} if clock else set()))
     restarts = Restarts()
     counted = dict.fromkeys(loaded.series, 0)
+    left_out = 0
     for block in sheet.blocks(columns, special):
+        # A row may hold every sensor, or only one, or one that is of no use to us.
+        is_used = np.zeros(len(block), bool)
+        if selector is not None:
+            is_used = block[:, columns.index(selector)] == _QUANTITIES.index("other")
         if clock:
             stamps = block[:, columns.index(clock.time.column)] * clock.unit.scale
             if app.on_video_clock:
@@ -70,17 +75,16 @@ def load(sheet: Sheet, app: App, *, rate: float | None, time_unit: Unit | None) 
                 own = block[:, columns.index(selector)] == _QUANTITIES.index(axes.quantity)
             values = block[own][:, [columns.index(column) for column in axes.columns]]
             times = (counted[axes] + np.arange(len(values))) / rate if rate else stamps[own]
-            series.add(times, values)
+            is_used[own] |= series.add(times, values)
             counted[axes] += len(values)
-    for series in loaded.series.values():
-        series.finish()
-    rows = max(counted.values()) if selector is None else sum(counted.values())
-    _explain(loaded, sheet, clock, restarts=restarts, rows=rows)
+        left_out += int((~is_used).sum())
+    left_out += max(series.finish().strays for series in loaded.series.values())
+    _explain(loaded, sheet, clock, restarts=restarts, left_out=left_out)
     return loaded
 
 
 def _explain(
-    loaded: Loaded, sheet: Sheet, clock: _Clock | None, *, restarts: Restarts, rows: int
+    loaded: Loaded, sheet: Sheet, clock: _Clock | None, *, restarts: Restarts, left_out: int
 ) -> None:
     name = sheet.member.name
     if clock is None:
@@ -90,9 +94,7 @@ def _explain(
         loaded.understood.append(f"time in {name}: {clock.time.name}, {clock.unit.name} ({source})")
     if restarts.count:
         loaded.assumed.append(f"the clock in {name} restarts {restarts.count} time(s); joined up")
-    kept = [series.count for series in loaded.series.values()]
-    # In some logs a row holds every sensor, and in others only one.
-    if left_out := rows - (max(kept) if sum(kept) > rows else sum(kept)):
+    if left_out:
         loaded.assumed.append(f"left out {left_out:,} row(s) of {name} with a bad time or value")
     if restarts.steps_back:
         loaded.assumed.append(f"time steps back {restarts.steps_back} time(s) in {name}; sorted")

@@ -34,18 +34,16 @@ class Series:
         self._runs: dict[int, list[tuple[int, int]]] = defaultdict(list)
         self._counts: Counter[int] = Counter()
         self.pages: list[int] = []
-        self.count = 0
+        self.strays = 0
         self.first = self.last = 0.0
         # The usual time between samples.
         self.step = 0.0
 
-    @property
-    def is_empty(self) -> bool:
-        return not self._counts
-
-    def add(self, times: Seconds, values: Readings) -> None:
+    def add(self, times: Seconds, values: Readings) -> NDArray[np.bool_]:
+        """Returns which rows were whole. The others are not kept."""
         rows = np.column_stack([times, values])
-        rows = rows[np.isfinite(rows).all(axis=1)]
+        whole = np.isfinite(rows).all(axis=1)
+        rows = rows[whole]
         rows = rows[np.argsort(rows[:, 0], kind="stable")]
         pages, starts, counts = np.unique(
             rows[:, 0] // PAGE_SECONDS, return_index=True, return_counts=True
@@ -54,16 +52,17 @@ class Series:
             self._runs[page].append((self._spool.tell() + int(start) * _ROW_BYTES, count))
             self._counts[page] += count
         self._spool.write(rows.tobytes())
+        return np.asarray(whole)
 
     def finish(self) -> "Series":
-        if self.is_empty:
+        if not self._counts:
             return self
         fullest = self._counts.most_common(1)[0][0]
         # A page may hold a single row, where times are in the wrong unit.
         sampled = [fullest] if self._counts[fullest] > 1 else sorted(self._counts)[:20]
         self.step = usual_step(np.concatenate([self._rows(page)[:, 0] for page in sampled]))
         self.pages = self._credible_pages(fullest)
-        self.count = sum(self._counts[page] for page in self.pages)
+        self.strays = self._counts.total() - sum(self._counts[page] for page in self.pages)
         self._runs = {page: self._runs[page] for page in self.pages}
         self.first = float(self._rows(self.pages[0])[0, 0])
         self.last = float(self.read(self.pages[-1] * PAGE_SECONDS, np.inf)[0][-1])

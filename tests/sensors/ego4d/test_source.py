@@ -74,7 +74,7 @@ def test_faulty_rows_are_put_in_order_or_left_out(root):
 
     assert times == pytest.approx(np.r_[np.arange(0, 20, 0.02), np.arange(25, 30, 0.02)])
     assert gyro[:, 0] == pytest.approx(times / 100, abs=1e-4)
-    assert "left out" in source.warnings[0]
+    assert "left out 1,601 row" in source.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -150,6 +150,7 @@ def test_the_fingerprint_follows_the_sidecar_and_the_options(video):
         ("a.mp4", b"not a video" * 100, "not a media file"),
         ("a.jpg", b"not a photo", "not a picture"),
         ("a.txt", b"Dear diary\n", "no IMU readings"),
+        ("a.xlsx", b"PK", "Export the log as CSV"),
         ("a.zip", b"PK not a zip", "damaged"),
         ("a.csv.gz", b"\x1f\x8b\x08\0\0\0", "cut short"),
         ("a.gpmf", b"DEVC\0\1\0\0", "no GoPro motion"),
