@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from tests.needs import need
 
-pytest_plugins = ["tests.virtual_devices.fixtures"]
+pytest_plugins = ["tests.cli.command", "tests.virtual_devices.fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -78,7 +78,7 @@ class ProvisionalExamples:
             self._high_since.pop(activity_id, None)
             return log_odds
         overdue = now - self._high_since.setdefault(activity_id, now) - FADE_AFTER_SECONDS
-        return log_odds - FADE_PER_SECOND * max(overdue, 0)
+        return min(log_odds, -FADE_PER_SECOND * overdue)
 
     def _scorer_beside(self, scorer: Scorer) -> tuple[list[int], Scorer]:
         if self._built is None or self._built[0] is not scorer:

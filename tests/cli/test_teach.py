@@ -1,0 +1,74 @@
+import pytest
+
+from egosense.runtime.library.library import Library
+from tests.signals import write_wav
+
+
+@pytest.fixture
+def sounds(tmp_path):
+    for kind in ("beeps", "hiss"):
+        (tmp_path / "sounds" / kind).mkdir(parents=True)
+        write_wav(tmp_path / "sounds" / kind / "1.wav", kind, 2)
+        write_wav(tmp_path / f"{kind}.wav", kind, 2, seed=1)
+    write_wav(tmp_path / "silence.wav", "silence", 2)
+    return tmp_path
+
+
+def last_answer(egosense, source):
+    return egosense("replay", source, "--json").lines("window")[-1]["activity"]
+
+
+def test_a_taught_sound_is_recognised_until_it_is_undone(egosense, sounds):
+    assert "example 1" in egosense("teach", "alarm", sounds / "sounds/beeps/1.wav").out
+    assert last_answer(egosense, sounds / "beeps.wav") == "alarm"
+    assert last_answer(egosense, sounds / "hiss.wav") is None
+    assert egosense("teach", "--undo").out == "Took back 1 example of 'alarm'.\n"
+    assert last_answer(egosense, sounds / "beeps.wav") is None
+
+
+def test_a_folder_teaches_an_activity_for_each_subfolder(egosense, sounds):
+    (sounds / "sounds/hiss/.DS_Store").write_text("litter")
+    assert egosense("teach", "--folder", sounds / "sounds", "--no-words").status == 0
+    assert last_answer(egosense, sounds / "hiss.wav") == "hiss"
+
+
+def test_a_manifest_teaches_one_split_and_skips_silent_clips(egosense, sounds):
+    rows = "Path;Label;Split\nbeeps.wav;alarm;train\nsilence.wav;alarm;\nhiss.wav;tap;test\n"
+    (sounds / "manifest.csv").write_text(rows)
+    outcome = egosense("teach", "--manifest", sounds / "manifest.csv", "--no-words")
+    assert (outcome.status, outcome.out) == (0, "Taught 'alarm': 1 example.\n")
+    assert "silence.wav" in outcome.err
+
+
+def test_not_this_overrules_an_example(egosense, sounds):
+    egosense("teach", "alarm", sounds / "sounds/beeps/1.wav")
+    assert egosense("teach", "alarm", sounds / "beeps.wav", "--not").status == 0
+    assert last_answer(egosense, sounds / "beeps.wav") is None
+
+
+def test_one_bad_source_does_not_stop_the_others(egosense, sounds):
+    outcome = egosense("teach", "alarm", sounds / "gone.wav", sounds / "beeps.wav")
+    assert (outcome.status, len(Library().examples())) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["alarm", "silence.wav"], "No sensor is usable"),
+        (["alarm", "beeps.wav", "--sensors", "imu"], "No sensor is usable"),
+        ([" ", "beeps.wav"], "is empty"),
+        (["alarm", "beeps.wav", "--start", "5"], "nothing at 5"),
+        (["alarm", "beeps.wav", "--start", "1", "--end", "60"], "outside it"),
+        (["alarm", "beeps.wav", "--not"], "no activity 'alarm'"),
+        (["alarm", "beeps.wav", "--last", "3"], "live teaching"),
+        (["alarm"], "egosense run"),
+        ([], "Give one of"),
+    ],
+)
+def test_bad_teaching_changes_nothing(egosense, sounds, monkeypatch, arguments, message):
+    monkeypatch.chdir(sounds)
+    before = Library().database.path.read_bytes()
+    outcome = egosense("teach", *arguments)
+    assert outcome.status == 2
+    assert message in outcome.err
+    assert Library().database.path.read_bytes() == before

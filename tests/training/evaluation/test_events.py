@@ -1,0 +1,31 @@
+import pytest
+
+from egosense.runtime.results import EventEnd, EventStart, WindowResult
+from egosense.sensors.files.tracks import Annotation
+from egosense.training.evaluation.events import EventTally
+
+
+def event(name, start, decided, end):
+    key = f"{name}{start}"
+    return [
+        EventStart("s", key, name, start, name, decided, 0.9, {}),
+        EventEnd("s", key, name, end, "stopped", name, end + 3, 0.9),
+    ]
+
+
+def test_a_recording_worked_out_by_hand():
+    spans = [Annotation(10, 30, "Walk"), Annotation(40, 60, "sit"), Annotation(70, 90, "walk")]
+    results = [
+        WindowResult("s", 8, 13, ("imu",), "sit", {"sit": 0.9}),
+        WindowResult("s", 10, 15, ("imu",), "walk", {"walk": 0.9}),
+        WindowResult("s", 40, 45, ("imu",), None, {"sit": 0.3, "walk": 0.1}),
+        *event("walk", 11, 13, 29),
+        *event("walk", 45, 47, 50),
+        *event("walk", 72, 75, 88),
+    ]
+    tally = EventTally()
+    tally.add(results, spans, seconds=1800)
+    scores = tally.scores()
+    assert (scores.windows, scores.windows_named, scores.windows_ranked_first) == (2, 0.5, 1)
+    assert scores.recall == pytest.approx(2 / 3)
+    assert (scores.median_onset_delay, scores.false_events_per_hour) == (4, 2)
