@@ -6,44 +6,45 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from egosense.models.blocks import Block
-from egosense.models.encoders.imu import ImuConfig, ImuTransformer, mean_token
+from egosense.models.encoders.imu import ImuConfig, ImuTransformer
 from egosense.models.inputs import SensorBatch
 
+_TREND_GAIN = 4.0
 _TIME_WAVES = 6
 _LONGEST_WAVE_SECONDS = 10.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AdapterConfig:
-    layers: int = 0
-    # On the encoder's features.
+    # How many of the slowest cosine waves sum up the changes through a window.
+    trends: int = 0
+    # On the window's mean and trends.
     dropout: float = 0.0
+    # The width through which each token's own departure from the mean passes.
+    rank: int = 16
 
 
 class Adapter(nn.Module):
     """Projects a video or audio encoder's tokens, and marks each with its time.
 
     What holds through the window (the room, the person) and what changes within it (the movement)
-    are projected apart, so that training can weigh them apart.
+    are projected apart, so that training can weigh them apart. Trends let one linear layer tell a
+    movement from its reverse, which attention needs far more recordings to learn.
     """
 
     centre: Tensor
     spread: Tensor
 
-    def __init__(
-        self, config: AdapterConfig, *, features: int, width: int, heads: int, hidden: int
-    ) -> None:
+    def __init__(self, config: AdapterConfig, *, features: int, width: int) -> None:
         super().__init__()
+        self.trends = config.trends
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("spread", torch.ones(features))
         self.dropout = nn.Dropout(config.dropout)
-        self.steady = nn.Linear(features, width)
-        self.changing = nn.Linear(features, width, bias=False)
+        self.whole = nn.Linear((1 + config.trends) * features, width)
+        self.narrow = nn.Linear(features, config.rank, bias=False)
+        self.widen = nn.Linear(config.rank, width, bias=False)
         self.time = nn.Linear(3 * _TIME_WAVES, width, bias=False)
-        self.blocks = nn.ModuleList(
-            Block(width, heads=heads, hidden=hidden, dropout=0.1) for _ in range(config.layers)
-        )
 
     def standardise_like(self, tokens: Tensor) -> None:
         """Takes each feature's mean and spread from typical tokens, (n, features)."""
@@ -53,13 +54,14 @@ class Adapter(nn.Module):
         self.spread.copy_(spread.clamp(min=max(0.25 * float(spread.mean()), 1e-4)))
 
     def forward(self, part: SensorBatch) -> SensorBatch:
-        features = (part.values - self.centre) / self.spread
-        mean = mean_token(features, part.mask).unsqueeze(1)
-        tokens = self.steady(self.dropout(mean)) + self.changing(self.dropout(features - mean))
-        tokens = tokens + self.time(_time_waves(part))
-        for block in self.blocks:
-            tokens = block(tokens, part.mask)
-        return part._replace(values=tokens)
+        # Tokens differ by far less than their size, which half precision would blur.
+        with torch.autocast(part.values.device.type, enabled=False):
+            values, waves = part.values.float(), _cosine_waves(part.mask.float(), self.trends)
+            summary = (waves @ values - waves.sum(2, keepdim=True) * self.centre) / self.spread
+            narrowed = values @ (self.narrow.weight / self.spread).T
+            changes = narrowed - waves[:, :1] @ narrowed
+        whole = self.whole(self.dropout(summary.flatten(1))).unsqueeze(1)
+        return part._replace(values=whole + self.widen(changes) + self.time(_time_waves(part)))
 
 
 class ImuBranch(nn.Module):
@@ -70,6 +72,16 @@ class ImuBranch(nn.Module):
 
     def forward(self, part: SensorBatch) -> SensorBatch:
         return part._replace(values=self.project(self.transformer(part.values, part.mask)))
+
+
+def _cosine_waves(mask: Tensor, trends: int) -> Tensor:
+    """(batch, 1 + trends, n) weights: the real tokens' mean, then their cosine transform."""
+    count = mask.sum(1).clamp(min=1)[:, None, None]
+    orders = torch.arange(1 + trends, device=mask.device)[:, None]
+    places = torch.arange(mask.shape[1], device=mask.device) + 0.5
+    # A wave needs more tokens than its order: a photo has no trend.
+    gains = torch.where(orders == 0, 1.0, _TREND_GAIN) * (orders < count)
+    return gains * (math.pi * orders * places / count).cos() * mask[:, None] / count
 
 
 def _time_waves(part: SensorBatch) -> Tensor:

@@ -47,6 +47,10 @@ class TransformerFusion(nn.Module):
             for _ in range(config.layers)
         )
         self.norm = nn.LayerNorm(config.width)
+        # It starts near the plain mean of its tokens, and so keeps what each sensor learned alone.
+        for name, parameter in self.blocks.named_parameters():
+            if ".attention_out." in name or ".mlp.3." in name:
+                parameter.data *= 0.1
 
     def forward(self, parts: Mapping[Sensor, SensorBatch]) -> Tensor:
         tokens = torch.cat(

@@ -11,19 +11,17 @@ from egosense.models.encoders.imu import mean_token
 from egosense.models.inputs import Batch
 from egosense.sensors.names import SENSORS, Sensor
 
-# Cosines lie within ±1, too close together for a softmax.
-COSINE_SCALE = 12.0
-
 
 class Views(NamedTuple):
     """Each is (batch, view, ...). View 0 fuses the sensors; view 1 + i has sensor i alone."""
 
     embeddings: Tensor
-    logits: Tensor
+    # With each class of the head.
+    cosines: Tensor
 
 
 class CosineHead(nn.Module):
-    """A softmax head on directions, because the scorer also compares directions."""
+    """A direction for each class, because the scorer also compares directions."""
 
     known: Tensor
 
@@ -36,7 +34,7 @@ class CosineHead(nn.Module):
     def forward(self, embeddings: Tensor) -> Tensor:
         directions = functional.normalize(embeddings, dim=-1)
         cosines = directions @ functional.normalize(self.weight, dim=-1).T
-        return COSINE_SCALE * cosines.masked_fill(~self.known, -1)
+        return cosines.masked_fill(~self.known, -1)
 
 
 class Network(nn.Module):
@@ -75,7 +73,9 @@ class Network(nn.Module):
                 sensor: part._replace(mask=part.mask & keep[:, index, None])
                 for index, (sensor, part) in enumerate(parts.items())
             }
-        fused = self.fusion(parts) if len(parts) > 1 else alone[0]
+        # Alignment on its own never looks at the fused view, which costs as much as the rest.
+        unused = len(parts) == 1 or (keep is not None and not keep.any())
+        fused = alone[0] if unused else self.fusion(parts)
         return functional.normalize(torch.stack([fused, *alone], dim=1), dim=-1)
 
     def path(self, sensor: Sensor) -> nn.Sequential:

@@ -1,7 +1,7 @@
 """`align`: the camera teaches the other sensors, from recordings that have no labels."""
 
-import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from egosense.errors import InputError
-from egosense.folders import home_folder
 from egosense.sensors.files.manifest import ManifestRow, read_manifest, split_name
 from egosense.sensors.files.source import open_source
 from egosense.training.bundling.placing import check_destination
@@ -43,11 +42,14 @@ def rows_of_manifest(manifest: Path, split: str | None) -> list[ManifestRow]:
 
 
 def rows_of_sources(sources: Sequence[str], request: Request) -> list[ManifestRow]:
-    paths = dict.fromkeys(open_source(name, request.reading).path.absolute() for name in sources)
-    return [
-        ManifestRow(number, path, "", 0.0, None, str(path), "train")
-        for number, path in enumerate(paths, start=1)
-    ]
+    rows = []
+    for number, name in enumerate(sources, start=1):
+        source = open_source(name, request.reading)
+        # An Ego4D clip may be a span of its parent video.
+        end = source.offset + source.duration if request.reading.ego4d else None
+        path = source.path.absolute()
+        rows.append(ManifestRow(number, path, "", source.offset, end, str(path), "train"))
+    return rows
 
 
 def align(
@@ -68,18 +70,15 @@ def align(
         )
     target = out or installed_folder()
     check_destination(target)
-    with (
-        Workspace(request, every_frame=False) as workspace,
-        tempfile.TemporaryDirectory(prefix=".aligning-", dir=home_folder()) as scratch,
-    ):
+    with Workspace(request, every_frame=False) as workspace, ExitStack() as stack:
         if rows is None:
-            samples = _worn(workspace, Path(scratch))
+            _require_unchanged_encoders(workspace)
+            samples = stack.enter_context(worn_samples(request.base)).only(request.sensors).paired()
+            _require_enough(samples, windows=len(samples))
             _announce(workspace, samples, target)
         else:
             found = workspace.survey(manifest or Path("The sources"), rows, None)
-            _require_enough(
-                found.outline, windows=sum(sorted(found.workload.windows.values())[-2:-1])
-            )
+            _require_enough(found.outline, windows=found.workload.paired_windows)
             workspace.announce(found)
             _announce(workspace, found.outline, target)
             samples = workspace.extract(found).paired()
@@ -97,15 +96,12 @@ def align(
         return weighing.trust if workspace.accelerator.is_main_process else None
 
 
-def _worn(workspace: Workspace, scratch: Path) -> Samples:
+def _require_unchanged_encoders(workspace: Workspace) -> None:
     if workspace.choice.frozen or workspace.choice.finetuned:
         raise InputError(
             "`run --learn` keeps no picture or sound for another encoder to read. Name recordings, "
             "or leave `encoder` out of the settings."
         )
-    samples = worn_samples(workspace.request.base, scratch).only(workspace.request.sensors).paired()
-    _require_enough(samples, windows=len(samples))
-    return samples
 
 
 def _announce(workspace: Workspace, samples: Samples, target: Path) -> None:

@@ -51,7 +51,7 @@ class AugmentationConfig(Struct, frozen=True):
 
 
 class LossConfig(Struct, frozen=True):
-    label_smoothing: Share
+    cosine_scale: Positive
     temperature: Positive
     symmetric: bool
     alignment: Weight
@@ -89,6 +89,7 @@ class Schedules(Struct, frozen=True):
 
 class Config(Struct, frozen=True):
     seed: Count
+    mixed_precision: bool
     data: DataConfig
     video: EncoderConfig
     audio: EncoderConfig

@@ -82,7 +82,7 @@ def announce_training(
 
     def step() -> float:
         with accelerator.autocast():
-            total = network(batch).logits.sum()
+            total = network(batch).cosines.sum()
         total.backward()
         return total.item()
 

@@ -9,10 +9,9 @@ import torch
 from egosense.errors import InputError
 from egosense.runtime.library.records import name_key
 from egosense.runtime.recognition.model import Model
-from egosense.sensors.files.manifest import read_manifest, split_name
 from egosense.training.bundling.weighing import Subset
 from egosense.training.bundling.weights import StoredNetwork
-from egosense.training.data.checks import check_rows
+from egosense.training.data.checks import CheckedManifest, choose_split
 from egosense.training.data.samples import NO_LABEL, Indices, Samples
 from egosense.training.evaluation.embedded import Embedded, gather, spaces_by_subset
 from egosense.training.evaluation.few_shot import Protocol, few_shot_figures, pool_for_episodes
@@ -22,8 +21,12 @@ from egosense.training.evaluation.product import SCORER, Answers, confusion, sco
 from egosense.training.evaluation.settings import Setting, all_settings, settings_for
 from egosense.training.evaluation.supervised import Head, head_figures, top_1
 from egosense.training.evaluation.words import Words, am3_figures, generalised_rows
-from egosense.training.stages.pipelines import PROTOTYPE_EXAMPLES
+from egosense.training.stages.means import PROTOTYPE_EXAMPLES
 from egosense.training.workspace import Request, Workspace
+
+SEEN_BEFORE = (
+    'The split "{}" is tested. A bundle that was trained with these rows looks better than it is.'
+)
 
 
 def evaluate(
@@ -37,9 +40,9 @@ def evaluate(
 ) -> Report | None:
     """Episodes that were asked for by size must be possible. Only the main process reports."""
     with Workspace(request, every_frame=False) as workspace:
-        rows = read_manifest(manifest)
-        check_rows(manifest, rows)
-        split, notes = _choose_split(manifest, {row.split for row in rows}, split)
+        rows = CheckedManifest(manifest)
+        split = choose_split(manifest, {row.split for row in rows}, split)
+        notes = [SEEN_BEFORE.format(split)] if split in ("train", "val") else []
         classes = {name_key(activity.name) for activity in request.base.manifest.activities}
         is_trained = any(name_key(row.label) in classes for row in rows)
         found = workspace.survey(
@@ -64,21 +67,6 @@ def evaluate(
             return _Evaluation(workspace, model, parts, protocol, is_trained, notes).report(
                 manifest
             )
-
-
-def _choose_split(manifest: Path, splits: set[str], asked: str | None) -> tuple[str, list[str]]:
-    if asked is not None:
-        if split_name(asked) not in splits:
-            found = ", ".join(sorted(splits))
-            raise InputError(f"{manifest} has no split {asked!r}. Give --split one of: {found}.")
-        return split_name(asked), []
-    if splits & {"test", "novel"}:
-        return "test", []
-    split = "val" if "val" in splits else min(splits - {"unlabelled"} or splits)
-    return split, [
-        f'There is no split "test", so "{split}" is tested. A bundle that was trained with these '
-        "rows will look better than it is."
-    ]
 
 
 @dataclass(slots=True)

@@ -9,6 +9,7 @@ import numpy as np
 from egosense.errors import InputError
 from egosense.sensors.names import subset_name
 from egosense.training.bundling.weighing import Subset
+from egosense.training.data.checks import CheckedManifest
 from egosense.training.data.samples import Samples
 from egosense.training.data.splits import divide
 from egosense.training.estimate import announce_training
@@ -28,7 +29,7 @@ from egosense.training.evaluation.variants import CLS, UNMARKED, Variants
 from egosense.training.evaluation.words import AM3, Words, am3_figures
 from egosense.training.stages.bench import Bench
 from egosense.training.stages.words import Vocabulary, train_words
-from egosense.training.train import check_classes, survey_for_training
+from egosense.training.train import check_classes
 from egosense.training.workspace import Request, Workspace
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ class Plan:
 def reproduce(manifest: Path, request: Request, protocol: Protocol) -> Report | None:
     """Finished trainings stay in the cache, so a second run only measures."""
     with Workspace(request, every_frame=True) as workspace:
-        found = survey_for_training(workspace, manifest, SPLITS)
+        found = workspace.survey(manifest, CheckedManifest(manifest), SPLITS)
         check_classes(manifest, found.outline, request.sensors)
         outline = plan(manifest, found.outline, protocol)
         workspace.announce(found)

@@ -10,12 +10,10 @@ import numpy as np
 
 from egosense.errors import InputError
 from egosense.runtime.bundle import Bundle
-from egosense.sensors.files.manifest import read_manifest
 from egosense.sensors.names import SENSORS, Sensor
 from egosense.training.bundling.placing import check_destination
 from egosense.training.bundling.weights import StoredNetwork
-from egosense.training.data.checks import check_rows, refuse
-from egosense.training.data.extraction import Survey
+from egosense.training.data.checks import CheckedManifest, refuse
 from egosense.training.data.samples import Samples
 from egosense.training.data.splits import divide
 from egosense.training.estimate import announce_bundle, announce_training
@@ -39,13 +37,14 @@ def train(manifest: Path, out: Path, request: Request) -> Bundle | None:
             'With am3.mixing_input = "wq" a prototype changes with every query, so no bundle can '
             'hold it. `egosense reproduce` measures it; train with "w", "e" or "p".'
         )
+    rows = CheckedManifest(manifest)
     labelling, shared = request.sensors, request.base.manifest.shared
     start = StoredNetwork.read(request.base) if shared else None
     inherited = tuple(shared.slots) if shared else ()
     if start:
         request = _continuing(request, start, _in_order(*labelling, *inherited))
     with Workspace(request, every_frame=True) as workspace:
-        found = survey_for_training(workspace, manifest, SPLITS)
+        found = workspace.survey(manifest, rows, SPLITS)
         check_classes(manifest, found.outline, labelling)
         config, stages = request.config, request.config.stages
         if request.limit is None:
@@ -71,14 +70,6 @@ def train(manifest: Path, out: Path, request: Request) -> Bundle | None:
         bench = workspace.bench(data, "train", labelled)
         learn_bundle(workspace, bench, pipeline, labelled=labelled, out=out)
         return Bundle.open(out) if workspace.accelerator.is_main_process else None
-
-
-def survey_for_training(
-    workspace: Workspace, manifest: Path, splits: tuple[str, ...] | None
-) -> Survey:
-    rows = read_manifest(manifest)
-    check_rows(manifest, rows)
-    return workspace.survey(manifest, rows, splits)
 
 
 def check_classes(manifest: Path, samples: Samples, sensors: tuple[Sensor, ...]) -> None:

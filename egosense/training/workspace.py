@@ -1,7 +1,8 @@
 """What `train`, `align`, `evaluate` and `reproduce` all need: encoders, samples and a bench."""
 
 import hashlib
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from egosense.folders import cache_folder
 from egosense.runtime.backends.choose import open_backend
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.recognition.calibration import Calibration
-from egosense.runtime.recognition.prompts import prompts_for
+from egosense.runtime.recognition.prompts import prompts_for, word_rows
 from egosense.runtime.recognition.spaces import unit
 from egosense.runtime.words.embed import embed_words
 from egosense.sensors.files.manifest import ManifestRow
@@ -29,7 +30,8 @@ from egosense.training.encoders import EncoderChoice
 from egosense.training.estimate import announce_encoding
 from egosense.training.stages.bench import Bench
 from egosense.training.stages.feeding import Feeder
-from egosense.training.stages.loop import Trainer, open_accelerator
+from egosense.training.stages.hardware import open_accelerator
+from egosense.training.stages.loop import Trainer
 from egosense.training.stages.words import Vocabulary
 
 # Raise this when the same settings and samples would train to other weights.
@@ -53,11 +55,13 @@ class Workspace:
     def __init__(self, request: Request, *, every_frame: bool) -> None:
         self.request = request
         config = request.config
-        self.accelerator = open_accelerator()
+        self.accelerator = open_accelerator(mixed_precision=config.mixed_precision)
         self.choice = EncoderChoice.of(
             request.base, config, request.sensors, every_frame=every_frame
         )
-        self.backend = open_backend(request.backend, threads=torch.get_num_threads())
+        # `accelerate launch` sets this, to share the cores among its processes.
+        threads = torch.get_num_threads() if "OMP_NUM_THREADS" in os.environ else None
+        self.backend = open_backend(request.backend, threads=threads)
         self._opener = source_opener(request.reading)
         self._store: Store = (DecodedStore if self.choice.finetuned else CachedStore)(
             self.choice.open(self.backend, self.accelerator.device),
@@ -67,9 +71,9 @@ class Workspace:
         )
 
     def survey(
-        self, manifest: Path, rows: Sequence[ManifestRow], splits: Sequence[str] | None
+        self, manifest: Path, rows: Iterable[ManifestRow], splits: Sequence[str] | None
     ) -> Survey:
-        chosen = limited(rows, self.request.limit)
+        chosen = limited(rows, self.request.limit) if self.request.limit else rows
         return survey(manifest, chosen, self._store, self._opener, splits=splits)
 
     def announce(self, found: Survey) -> None:
@@ -112,7 +116,9 @@ class Workspace:
     def vocabulary(self, names: Sequence[str]) -> Vocabulary:
         base = self.request.base
         with self.accelerator.local_main_process_first():
-            rows = embed_words(base, [prompts_for(name)[0] for name in names])
+            prompts = embed_words(base, [text for name in names for text in prompts_for(name)])
+        by_name = np.split(prompts, len(names)) if names else []
+        rows = np.vstack([prompts[:0], *(word_rows(part, described=False) for part in by_name)])
         bank = Calibration.read(base.folder).arrays.get("word_bank")
         centre = np.zeros(rows.shape[1], np.float32) if bank is None else unit(bank).mean(axis=0)
         matches = self.choice.manifest.words.matches_video

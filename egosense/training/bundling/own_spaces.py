@@ -25,7 +25,7 @@ from egosense.training.data.batches import collate
 from egosense.training.data.samples import Samples
 from egosense.training.encoders import EncoderChoice
 from egosense.training.stages.bench import Bench
-from egosense.training.stages.pipelines import PROTOTYPE_EXAMPLES
+from egosense.training.stages.means import PROTOTYPE_EXAMPLES
 
 CENTRING_WINDOWS = 512
 SPACES = tuple(space for space in SENSOR_OF if space != "picture")

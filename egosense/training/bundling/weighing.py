@@ -18,7 +18,7 @@ from egosense.training.bundling.own_spaces import OwnSpaces
 from egosense.training.data.samples import Indices, Samples
 from egosense.training.data.splits import MOST_HELD_OUT
 from egosense.training.stages.bench import Bench
-from egosense.training.stages.pipelines import class_means
+from egosense.training.stages.means import class_means
 
 Subset = tuple[Sensor, ...]
 Value = TypeVar("Value")

@@ -22,7 +22,7 @@ from egosense.training.bundling.weights import AM3, StoredNetwork
 from egosense.training.data.stores import WINDOW_SECONDS
 from egosense.training.encoders import EncoderChoice, export_encoder
 from egosense.training.stages.bench import Bench
-from egosense.training.stages.pipelines import class_means
+from egosense.training.stages.means import class_means
 from egosense.training.stages.words import WordsModel
 
 

@@ -1,41 +1,57 @@
-"""What can be wrong with a manifest, found before any long work."""
+"""A manifest's rows, and what can be wrong with them, found before any long work."""
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from egosense.errors import InputError
-from egosense.sensors.files.manifest import ManifestRow
+from egosense.sensors.files.manifest import ManifestRow, iter_manifest, split_name
 
 PROBLEMS_SHOWN = 8
 # Splits that one group may not straddle. Novel classes are kept apart by their labels instead.
-_OPPOSED = {"train": ("val", "test"), "unlabelled": ("test",), "val": ("test",)}
+_OPPOSED = [{"train", "val"}, {"train", "test"}, {"unlabelled", "test"}, {"val", "test"}]
 
 
-def check_rows(manifest: Path, rows: Sequence[ManifestRow]) -> None:
-    missing = (
-        f"row {row.row}: {row.path} does not exist. Correct the path, or remove the row."
-        for row in rows
-        if not row.path.exists()
-    )
-    refuse(manifest, itertools.chain(missing, _straddling_groups(rows), _taught_novelties(rows)))
+class CheckedManifest:
+    """Its rows are read anew on each pass, since all of them at once can take 100 MB."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        check_rows(path, self)
+
+    def __iter__(self) -> Iterator[ManifestRow]:
+        return iter_manifest(self._path)
+
+
+def check_rows(manifest: Path, rows: Iterable[ManifestRow]) -> None:
+    refuse(manifest, _problems(rows))
 
 
 def refuse(manifest: Path, problems: Iterable[str]) -> None:
     """Raises one error for all the problems, if there are any."""
-    found = list(problems)
-    lines = [f"{manifest}, {problem}" for problem in found[:PROBLEMS_SHOWN]]
-    if len(found) > PROBLEMS_SHOWN:
-        lines.append(f"And {len(found) - PROBLEMS_SHOWN} more such problems.")
+    problems = iter(problems)
+    lines = [f"{manifest}, {problem}" for problem in itertools.islice(problems, PROBLEMS_SHOWN)]
+    if more := sum(1 for _ in problems):
+        lines.append(f"And {more} more such problems.")
     if lines:
         raise InputError("\n".join(lines))
 
 
-def limited(rows: Sequence[ManifestRow], limit: int | None) -> list[ManifestRow]:
+def choose_split(manifest: Path, splits: set[str], asked: str | None) -> str:
+    """The split to test on: the one asked for, else the furthest from training that there is."""
+    if asked is None:
+        if splits & {"test", "novel"}:
+            return "test"
+        return "val" if "val" in splits else min(splits - {"train", "unlabelled"}, default="train")
+    if split_name(asked) not in splits:
+        found = ", ".join(sorted(splits))
+        raise InputError(f"{manifest} has no split {asked!r}. Give --split one of: {found}.")
+    return split_name(asked)
+
+
+def limited(rows: Iterable[ManifestRow], limit: int) -> list[ManifestRow]:
     """At most `limit` rows of each split, taken in turn from its labels and their groups."""
-    if limit is None:
-        return list(rows)
     splits: dict[str, dict[str, dict[str, list[ManifestRow]]]] = defaultdict(dict)
     for row in rows:
         splits[row.split].setdefault(row.label, {}).setdefault(row.group, []).append(row)
@@ -49,23 +65,25 @@ def _in_turn(lists: Iterable[list[ManifestRow]]) -> list[ManifestRow]:
     return [row for turn in itertools.zip_longest(*lists) for row in turn if row is not None]
 
 
-def _straddling_groups(rows: Sequence[ManifestRow]) -> Iterable[str]:
-    for split, others in _OPPOSED.items():
-        first = {row.group: row.row for row in reversed(rows) if row.split == split}
-        for row in rows:
-            if row.split in others and row.group in first:
-                yield (
-                    f'row {row.row}: the group "{row.group}" is in the split "{row.split}" here '
-                    f'and in "{split}" in row {first.pop(row.group)}. Move the whole group to one '
-                    "side, or the results would flatter the model."
-                )
-
-
-def _taught_novelties(rows: Sequence[ManifestRow]) -> Iterable[str]:
-    first = {row.label: row.row for row in reversed(rows) if row.split == "train" and row.label}
+def _problems(rows: Iterable[ManifestRow]) -> Iterator[str]:
+    # For each split, the row where each group or label first occurs.
+    groups: dict[str, dict[str, int]] = defaultdict(dict)
+    labels: dict[str, dict[str, int]] = defaultdict(dict)
     for row in rows:
-        if row.split == "novel" and row.label in first:
+        if not row.path.exists():
+            yield f"row {row.row}: {row.path} does not exist. Correct the path, or remove the row."
+        if groups[row.split].setdefault(row.group, row.row) == row.row:
+            for split, firsts in groups.items():
+                if {split, row.split} in _OPPOSED and row.group in firsts:
+                    yield (
+                        f'row {row.row}: the group "{row.group}" is in the split "{row.split}" '
+                        f'here and in "{split}" in row {firsts[row.group]}. Move the whole group '
+                        "to one side, or the results would flatter the model."
+                    )
+        labels[row.split].setdefault(row.label, row.row)
+    for label, number in labels["novel"].items():
+        if label and label in labels["train"]:
             yield (
-                f'row {row.row}: "{row.label}" is novel here, but is trained on in row '
-                f"{first.pop(row.label)}. Give a novel class no training rows."
+                f'row {number}: "{label}" is novel here, but is trained on in row '
+                f"{labels['train'][label]}. Give a novel class no training rows."
             )

@@ -1,8 +1,8 @@
 """From a manifest's rows to samples: a quick survey first, then the encoding."""
 
 import logging
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from egosense.sensors.files.source import Source
 from egosense.sensors.names import SENSORS, Sensor
 from egosense.training.data.checks import PROBLEMS_SHOWN, refuse
 from egosense.training.data.samples import NO_LABEL, SAMPLE, Samples
-from egosense.training.data.stores import WINDOW_SECONDS, Opener, Store
+from egosense.training.data.stores import WINDOW_SECONDS, Opener, Piece, Store
 from egosense.training.progress import with_progress
 
 log = logging.getLogger(__name__)
@@ -30,13 +30,30 @@ _PIECE = np.dtype([("sample", SAMPLE), ("path", np.int32), ("start", float), ("e
 
 @dataclass(slots=True)
 class Workload:
-    """Counts for each sensor."""
-
-    windows: Counter[Sensor] = field(default_factory=Counter)
+    # With two sensors or more.
+    paired_windows: int = 0
+    # The rest count only what is not cached yet.
     windows_to_encode: Counter[Sensor] = field(default_factory=Counter)
-    # Of one window, summed over the windows to encode.
-    seconds_to_store: Counter[Sensor] = field(default_factory=Counter)
+    # Windows overlap, so this is more than the recordings' length.
+    seconds_to_store: dict[Sensor, float] = field(default_factory=lambda: defaultdict(float))
     frames_to_encode: float = 0.0
+
+    def add(self, store: Store, source: Source, piece: Piece, *, cached: bool) -> None:
+        start, stop = piece[0], min(piece[1] or source.duration, source.duration)
+        spans = covering_spans(start, stop, seconds=WINDOW_SECONDS, hop_seconds=store.hop_seconds)
+        sensors = set(source.sensors) & set(store.sensors)
+        self.paired_windows += len(spans) * (len(sensors) > 1)
+        if cached:
+            return
+        video = store.encoders.bundle.manifest.video
+        if "video" in sensors:
+            # Where frames are skipped, about one a second is encoded.
+            self.frames_to_encode += max(
+                (stop - start) * (video.rate if video.every_frame else 1), 1
+            )
+        for sensor in sensors:
+            self.windows_to_encode[sensor] += len(spans)
+            self.seconds_to_store[sensor] += sum(max(b - a, 1 / video.rate) for a, b in spans)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +61,7 @@ class Survey:
     """The pieces of the rows to be used. It keeps no row, as those are many times larger."""
 
     pieces: np.ndarray
-    paths: np.ndarray
+    paths: tuple[str, ...]
     reader: Callable[[bytes, int], EncodedWindow]
     label_names: tuple[str, ...]
     split_names: tuple[str, ...]
@@ -60,19 +77,24 @@ class Survey:
 
 def survey(
     manifest: Path,
-    rows: Sequence[ManifestRow],
+    rows: Iterable[ManifestRow],
     store: Store,
     opener: Opener,
     *,
     splits: Sequence[str] | None,
 ) -> Survey:
-    """Opens every row's recording and checks its span. Only rows of `splits` will be encoded."""
-    labels = _numbered(sorted({row.label for row in rows} - {""}))
-    split_numbers = _numbered(sorted({row.split for row in rows}))
+    """Opens every row's recording and checks its span. Only rows of `splits` will be encoded.
+
+    It passes over `rows` twice.
+    """
+    counts = Counter((row.label, row.split) for row in rows)
+    labels = _numbered(sorted({label for label, _ in counts} - {""}))
+    split_numbers = _numbered(sorted({split for _, split in counts}))
     groups: dict[str, int] = {}
-    pieces, paths, outside = bytearray(), [], []
+    pieces, outside = bytearray(), []
+    paths: dict[str, int] = {}
     workload, unreadable = Workload(), {}
-    for row in with_progress(rows, "Checking recordings", len(rows)):
+    for row in with_progress(rows, "Checking recordings", counts.total()):
         wanted = splits is None or row.split in splits
         try:
             source = opener(row.path)
@@ -96,14 +118,18 @@ def survey(
         )
         for start, end in store.pieces(source, row.start, row.end):
             key = store.key(source, (start, end))
-            piece = ((key, 0, *facts, present), len(paths), start, np.nan if end is None else end)
+            piece = (
+                (key, 0, *facts, present),
+                paths.setdefault(str(row.path), len(paths)),
+                start,
+                np.nan if end is None else end,
+            )
             pieces += np.array(piece, _PIECE).tobytes()
-            _count(workload, store, source, start, end, encoded=store.holds(key))
-        paths.append(bytes(row.path))
+            workload.add(store, source, (start, end), cached=store.holds(key))
     refuse(manifest, outside)
     table = np.frombuffer(pieces, _PIECE)
     names = tuple(labels), tuple(split_numbers)
-    return Survey(table, np.array(paths), store.read, *names, workload, unreadable)
+    return Survey(table, tuple(paths), store.read, *names, workload, unreadable)
 
 
 def extract(found: Survey, store: Store, accelerator: Accelerator) -> Samples:
@@ -113,9 +139,8 @@ def extract(found: Survey, store: Store, accelerator: Accelerator) -> Samples:
     for number in with_progress(share, "Encoding", len(share)):
         sample, path, start, end = found.pieces[number]
         piece = (float(start), None if np.isnan(end) else float(end))
-        recording = Path(found.paths[path].decode(errors="surrogateescape"))
         try:
-            encoded = store.fetch(sample["key"].tobytes(), recording, piece)
+            encoded = store.fetch(sample["key"].tobytes(), Path(found.paths[path]), piece)
         except InputError as error:
             unreadable[int(sample["row"])] = str(error)
             continue
@@ -136,32 +161,6 @@ def extract(found: Survey, store: Store, accelerator: Accelerator) -> Samples:
 
 def _numbered(names: Sequence[str]) -> dict[str, int]:
     return {name: number for number, name in enumerate(names)}
-
-
-def _count(
-    workload: Workload,
-    store: Store,
-    source: Source,
-    start: float,
-    end: float | None,
-    *,
-    encoded: bool,
-) -> None:
-    stop = source.duration if end is None else min(end, source.duration)
-    windows = len(
-        covering_spans(start, stop, seconds=WINDOW_SECONDS, hop_seconds=store.hop_seconds)
-    )
-    video = store.encoders.bundle.manifest.video
-    for sensor in set(source.sensors) & set(store.sensors):
-        workload.windows[sensor] += windows
-        if not encoded:
-            workload.windows_to_encode[sensor] += windows
-            workload.seconds_to_store[sensor] += windows * int(
-                min(stop - start + 1, WINDOW_SECONDS)
-            )
-            if sensor == "video":
-                rate = video.rate if video.every_frame else 1
-                workload.frames_to_encode += max((stop - start) * rate, 1)
 
 
 def _report(skipped: dict[int, str]) -> None:

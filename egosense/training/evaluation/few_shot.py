@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import special
 
-from egosense.models.network import COSINE_SCALE
 from egosense.training.data.episodes import Episode, EpisodeSampler, TooFewExamplesError
 from egosense.training.data.samples import Flags, Samples
 from egosense.training.evaluation.embedded import Embedded
 from egosense.training.evaluation.figures import Figure
 from egosense.training.evaluation.settings import ZERO_SHOT, Setting
-from egosense.training.evaluation.supervised import AVERAGING, BEST_SINGLE
+from egosense.training.evaluation.supervised import AVERAGING, BEST_SINGLE, COSINE_SCALE
 
 FINE_TUNED, PROTOTYPES = "fine-tuned head", "prototypes"
 QUERIES = 3

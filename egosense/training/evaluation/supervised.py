@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
-from egosense.models.network import COSINE_SCALE
 from egosense.runtime.recognition.spaces import unit
 from egosense.sensors.chunks import Floats
 from egosense.training.bundling.weighing import Subset
@@ -14,6 +13,8 @@ from egosense.training.evaluation.embedded import Embedded
 from egosense.training.evaluation.figures import Figure
 
 HEAD, BEST_SINGLE, AVERAGING = "softmax head", "best single sensor", "score averaging"
+# Cosines lie within ±1, too close together for a softmax.
+COSINE_SCALE = 12.0
 # On the summed loss, for unit vectors.
 PROBE_WEIGHT_DECAY = 0.01
 

@@ -1,6 +1,5 @@
 """The stage that needs no labels: what the sensors record at one time is drawn together."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -13,7 +12,7 @@ from egosense.training.data.samples import Samples
 from egosense.training.stages.bench import Bench
 from egosense.training.stages.feeding import Draw, presence
 from egosense.training.stages.loop import Stage
-from egosense.training.stages.losses import alignment_loss, likeness_loss
+from egosense.training.stages.losses import aligned_pairs, alignment_loss, likeness_loss
 
 
 def train_alignment(bench: Bench, network: Network) -> None:
@@ -22,7 +21,9 @@ def train_alignment(bench: Bench, network: Network) -> None:
     frozen_video = "video" in network.sensors and "video" not in bench.backbones
 
     def draw(rng: np.random.Generator) -> Draw:
-        return bench.feeder.load(samples.draw(rng, schedule.batch_size), network.sensors, rng)
+        chosen = samples.draw(rng, schedule.batch_size)
+        nothing_fused = np.zeros((len(chosen), len(network.sensors)), bool)
+        return bench.feeder.load(chosen, network.sensors, rng, nothing_fused)
 
     def loss(model: nn.Module, drawn: Draw) -> Tensor:
         embeddings = bench.feeder.run(model, drawn).embeddings
@@ -56,15 +57,24 @@ def alignment_term(
 
 
 def alignment_error(bench: Bench, network: Network) -> Callable[[nn.Module], float] | None:
-    """The loss on what was set aside, where 1 is what guessing gives for one pair of sensors."""
+    """How often another window lies closer than the right one. Guessing gives 1.
+
+    The loss itself would not do: it rises as a sensor that has nothing to learn grows sure of its
+    guesses, and that would stop the training of the others.
+    """
     samples = bench.data.held_out.only(network.sensors).paired()
+    pairs = [
+        pair for pair in aligned_pairs(presence(samples, network.sensors)) if pair[2].sum() > 1
+    ]
 
     def error(model: nn.Module) -> float:
-        embeddings = bench.feeder.infer(model, samples).embeddings
-        loss = alignment_term(bench, embeddings, samples, network.sensors)
-        return float(loss) / math.log(len(samples))
+        views = bench.feeder.infer(model, samples).embeddings[:, 1:].unbind(1)
+        alone = dict(zip(network.sensors, views, strict=True))
+        cosines = [alone[other][rows] @ alone[anchor][rows].T for anchor, other, rows in pairs]
+        closer = [(one > one.diagonal()[:, None]).float().mean() for one in cosines]
+        return 2 * float(sum(closer)) / len(closer)
 
-    return error if len(samples) > 1 else None
+    return error if pairs else None
 
 
 def _likeness(bench: Bench, embeddings: Tensor, drawn: Draw) -> Tensor:

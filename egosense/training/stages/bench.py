@@ -60,16 +60,11 @@ class Bench:
         return CosineHead(self.config.fusion.width, known)
 
     def _branch(self, sensor: Sensor) -> nn.Module:
-        fusion = self.config.fusion
+        width = self.config.fusion.width
         if sensor == "imu":
-            return ImuBranch(self.config.imu, width=fusion.width)
-        return Adapter(
-            self.config.encoders[sensor].adapter,
-            features=self.features[sensor],
-            width=fusion.width,
-            heads=fusion.heads,
-            hidden=fusion.hidden,
-        )
+            return ImuBranch(self.config.imu, width=width)
+        adapter = self.config.encoders[sensor].adapter
+        return Adapter(adapter, features=self.features[sensor], width=width)
 
 
 def _some_tokens(samples: Samples, sensor: Sensor) -> torch.Tensor:

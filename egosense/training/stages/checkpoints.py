@@ -1,6 +1,5 @@
 """A stage's whole state in one file, so that a stopped run goes on exactly where it was."""
 
-import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,29 +12,32 @@ from torch import Tensor
 
 Weights = dict[str, Tensor]
 
+# Errors this close are a sample or two apart, and then the longer training is the better guess.
+NOISE = 0.015
+
 
 class Progress(msgspec.Struct):
     step: int = 0
-    best_step: int = 0
+    kept_step: int = 0
     best_error: float | None = None
     checks_since_best: int = 0
     finished: bool = False
     # The state of float16's loss scaling.
     scaler: dict[str, Any] = {}
 
-    def improved_by(self, error: float) -> bool:
-        better = error < (math.inf if self.best_error is None else self.best_error)
-        if better:
-            self.best_step, self.best_error, self.checks_since_best = self.step, error, 0
+    def keeps(self, error: float) -> bool:
+        """Notes a check, and says whether this step's weights are now the ones to keep."""
+        if self.best_error is None or error < self.best_error:
+            self.best_error, self.checks_since_best = error, 0
         else:
             self.checks_since_best += 1
-        return better
+        return error <= self.best_error + NOISE
 
 
 @dataclass(slots=True)
 class Checkpoint:
     progress: Progress = field(default_factory=Progress)
-    # Named sets of tensors, such as "best" and "optimiser".
+    # Named sets of tensors, such as "kept" and "optimiser".
     weights: dict[str, Weights] = field(default_factory=dict)
 
     @classmethod

@@ -80,11 +80,11 @@ class Feeder:
         return torch.cat(parts)
 
     def stream(self, network: nn.Module, samples: Samples) -> Iterator[tuple[Samples, Views]]:
-        """A chunk at a time, without augmentation or gradients, on the CPU."""
+        """A chunk at a time, in full precision, without augmentation or gradients."""
         network.eval().to(self.accelerator.device)
         sensors: tuple[Sensor, ...] = network.sensors  # type: ignore[assignment]
         for chunk in samples.chunks(INFERENCE_BATCH * self.accelerator.num_processes):
-            with torch.no_grad(), self.accelerator.autocast():
+            with torch.no_grad():
                 views = self.run(network, self.load(chunk, sensors))
             yield chunk, Views(*(tensor.cpu() for tensor in views))
 

@@ -20,7 +20,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate import Accelerator
 from torch import Tensor, nn
 
 from egosense.errors import InputError
@@ -51,21 +51,6 @@ class Stage(Generic[Drawn]):
     error: Callable[[nn.Module], float] | None
 
 
-def open_accelerator() -> Accelerator:
-    """One process, or those of `accelerate launch`; mixed precision where there is a GPU."""
-    precision = None
-    if torch.cuda.is_available():
-        precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    accelerator = Accelerator(
-        cpu=not (torch.cuda.is_available() or torch.backends.mps.is_available()),
-        mixed_precision=precision,
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
-    )
-    if not accelerator.is_main_process:
-        logging.getLogger("egosense").setLevel(logging.WARNING)
-    return accelerator
-
-
 @dataclass(frozen=True, slots=True)
 class Trainer:
     accelerator: Accelerator
@@ -90,10 +75,10 @@ class Trainer:
             checkpoint = Checkpoint.load(path)
         if total and not checkpoint.progress.finished:
             _Run(self, stage, checkpoint, path).until(total)
-        if "best" in checkpoint.weights:
-            stage.module.load_state_dict(checkpoint.weights["best"])
+        if "kept" in checkpoint.weights:
+            stage.module.load_state_dict(checkpoint.weights["kept"])
         stage.module.eval()
-        self.steps[stage.name] = checkpoint.progress.best_step
+        self.steps[stage.name] = checkpoint.progress.kept_step
 
     def generator(self, name: str, step: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, zlib.crc32(name.encode()), step])
@@ -138,9 +123,11 @@ class _Run:
         progress.finished = True
         self._save()
         judged = (
-            "" if stage.error is None else f", error {progress.best_error:.3f} on held-out data"
+            ""
+            if stage.error is None
+            else f", best error {progress.best_error:.3f} on held-out data"
         )
-        log.info("%s: kept step %d of %d%s", stage.name, progress.best_step, progress.step, judged)
+        log.info("%s: kept step %d of %d%s", stage.name, progress.kept_step, progress.step, judged)
 
     def _draws(self, steps: range) -> Iterator[Any]:
         generators = (self._trainer.generator(self._stage.name, step) for step in steps)
@@ -180,17 +167,16 @@ class _Run:
         self._progress.step += 1
 
     def _check(self) -> None:
-        if self._stage.error is None:
-            self._progress.best_step = self._progress.step
-        elif not self._progress.improved_by(self._stage.error(self._average.eval())):
+        if self._stage.error and not self._progress.keeps(self._stage.error(self._average.eval())):
             return
+        self._progress.kept_step = self._progress.step
         weights = self._average.state_dict()
-        self._checkpoint.weights["best"] = {k: v.to("cpu", copy=True) for k, v in weights.items()}
+        self._checkpoint.weights["kept"] = {k: v.to("cpu", copy=True) for k, v in weights.items()}
 
     def _save(self) -> None:
         if not self._accelerator.is_main_process:
             return
-        weights = {"best": self._checkpoint.weights["best"]}
+        weights = {"kept": self._checkpoint.weights["kept"]}
         if not self._progress.finished:
             weights["learner"] = self._learner.state_dict()
             weights["average"] = self._average.state_dict()

@@ -7,8 +7,9 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from egosense.models.network import COSINE_SCALE, Network
+from egosense.models.network import Network
 from egosense.training.config import EpisodeShape
 from egosense.training.data.episodes import EpisodeSampler
 from egosense.training.data.samples import Samples
@@ -37,7 +38,8 @@ def train_meta(bench: Bench, network: Network) -> None:
 
     def loss(model: nn.Module, drawn: Draw) -> Tensor:
         views = filled_views(bench.feeder.run(model, drawn).embeddings, drawn.samples, network)
-        return _episode_loss(views.unflatten(0, (-1, shape.shots + shape.queries)), shape.shots)
+        by_class = views.unflatten(0, (-1, shape.shots + shape.queries))
+        return _episode_loss(bench.config.losses.cosine_scale * by_class, shape.shots)
 
     bench.trainer.run(
         Stage(
@@ -70,7 +72,7 @@ def filled_views(embeddings: Tensor, samples: Samples, network: Network) -> Tens
 
 def _episode_loss(views: Tensor, shots: int) -> Tensor:
     """For (class, example, view, width): the mean over every view of support and of query."""
-    support, queries = (COSINE_SCALE * views).tensor_split([shots], dim=1)
+    support, queries = views.tensor_split([shots], dim=1)
     pairs = itertools.product(support.unbind(2), queries.unbind(2))
     return torch.stack([prototypical_loss(*pair) for pair in pairs]).mean()
 
@@ -86,11 +88,13 @@ def _episode_error(
         return None
     rng = np.random.default_rng(0)
     episodes = [sampler.draw(rng, ways) for _ in range(CHECKED_EPISODES)]
-    rows = [torch.from_numpy(np.hstack([one.support, one.queries])) for one in episodes]
+    rows = torch.from_numpy(np.array([np.hstack([one.support, one.queries]) for one in episodes]))
 
     def error(model: nn.Module) -> float:
         views = filled_views(bench.feeder.infer(model, samples).embeddings, samples, network)
-        losses = torch.stack([_episode_loss(views[chosen], shape.shots) for chosen in rows])
-        return 1 - float((-losses).exp().mean())
+        support, queries = views[rows].tensor_split([shape.shots], dim=2)
+        prototypes = functional.normalize(support.mean(2), dim=-1)
+        answers = torch.einsum("ecqvd,ekwd->eqvwck", queries, prototypes).argmax(-1)
+        return float((answers != torch.arange(ways)).float().mean())
 
     return error

@@ -1,20 +1,13 @@
 """The orders in which MMG-Ego4D's Table 2 runs the stages."""
 
-import torch
-from torch import Tensor
-from torch.nn import functional
-
 from egosense.models.network import Network
 from egosense.sensors.names import Sensor
-from egosense.training.data.samples import Samples
 from egosense.training.stages.alignment import train_alignment
 from egosense.training.stages.bench import Bench
 from egosense.training.stages.checkpoints import Weights
+from egosense.training.stages.means import point_head_at_means
 from egosense.training.stages.meta import train_meta
 from egosense.training.stages.supervised import train_multimodal, train_unimodal
-
-# Enough to place a class's mean, and no slower for a larger data set.
-PROTOTYPE_EXAMPLES = 128
 
 
 def from_labels(bench: Bench, sensors: tuple[Sensor, ...]) -> Network:
@@ -33,8 +26,7 @@ def add_episodes(bench: Bench, network: Network) -> None:
     train_meta(bench, network)
     if bench.trainer.steps.get("episodes"):
         # The prototypical loss moves the space from under the head.
-        with torch.no_grad():
-            network.head.weight.copy_(class_means(bench, network, bench.data.fit.labelled()))
+        point_head_at_means(bench, network, bench.data.fit)
 
 
 def without_labels(bench: Bench, sensors: tuple[Sensor, ...]) -> Network:
@@ -64,14 +56,3 @@ def from_aligned(
     if labelled == sensors:
         add_episodes(bench, network)
     return network
-
-
-def class_means(bench: Bench, network: Network, samples: Samples) -> Tensor:
-    """A unit row for each label, zero where it has no sample. Every view counts alike."""
-    chosen = samples.only(network.sensors).of_each_class(PROTOTYPE_EXAMPLES)
-    sums = torch.zeros_like(network.head.weight, device="cpu")
-    for chunk, views in bench.feeder.stream(network, chosen):
-        present = [chunk.labels >= 0, *(chunk.has(sensor) for sensor in network.sensors)]
-        for view, rows in enumerate(torch.tensor(flags.copy()) for flags in present):
-            sums.index_add_(0, torch.from_numpy(chunk.labels)[rows], views.embeddings[rows, view])
-    return functional.normalize(sums, dim=-1)

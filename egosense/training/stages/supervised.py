@@ -15,6 +15,10 @@ from egosense.training.stages.alignment import alignment_error, alignment_term
 from egosense.training.stages.bench import Bench
 from egosense.training.stages.feeding import Draw, presence
 from egosense.training.stages.loop import Stage
+from egosense.training.stages.means import point_head_at_means
+
+# Cosines a few hundredths apart make a near miss.
+SHARPNESS = 40.0
 
 
 def train_unimodal(bench: Bench, network: Network, sensor: Sensor) -> UnimodalNetwork:
@@ -29,7 +33,7 @@ def train_unimodal(bench: Bench, network: Network, sensor: Sensor) -> UnimodalNe
         return bench.feeder.load(samples.draw(rng, schedule.batch_size), (sensor,), rng)
 
     def loss(model: nn.Module, drawn: Draw) -> Tensor:
-        return _cross_entropy(bench, bench.feeder.run(model, drawn).logits[:, 0], drawn.samples)
+        return _cross_entropy(bench, bench.feeder.run(model, drawn).cosines[:, 0], drawn.samples)
 
     bench.trainer.run(
         Stage(
@@ -72,13 +76,14 @@ def train_multimodal(
 
     def loss(model: nn.Module, drawn: Draw) -> Tensor:
         views = bench.feeder.run(model, drawn)
-        total = _cross_entropy(bench, views.logits[:, 0], drawn.samples)
+        total = _cross_entropy(bench, views.cosines[:, 0], drawn.samples)
         aligning = alignment_term(bench, views.embeddings, drawn.samples, network.sensors)
         return total + alignment_weight * aligning
 
     def error(model: nn.Module) -> float:
         return sum(part(model) for part in (classification, alignment) if part)
 
+    point_head_at_means(bench, network, samples.only(labelled))
     bench.trainer.run(
         Stage(
             name=name,
@@ -95,14 +100,13 @@ def train_multimodal(
 def classification_error(
     bench: Bench, samples: Samples, sensors: tuple[Sensor, ...]
 ) -> Callable[[nn.Module], float] | None:
-    """One minus the right class's probability, fused and from each of `sensors` alone.
+    """The error rate, fused and from each of `sensors` alone, with near misses counted in part.
 
-    On a few dozen samples it is steadier than the error rate, and unlike the cross-entropy it does
-    not rise while a network is still getting more of them right.
+    The cross-entropy would not do: it can rise while a network is still getting more right.
     """
 
     def error(model: nn.Module) -> float:
-        probabilities = bench.feeder.infer(model, samples).logits.softmax(-1)
+        probabilities = (SHARPNESS * bench.feeder.infer(model, samples).cosines).softmax(-1)
         right = probabilities[torch.arange(len(samples)), :, torch.from_numpy(samples.labels)]
         known: tuple[Sensor, ...] = model.sensors  # type: ignore[assignment]
         present = presence(samples, samples.sensors)
@@ -112,12 +116,9 @@ def classification_error(
     return error if len(samples) else None
 
 
-def _cross_entropy(bench: Bench, logits: Tensor, samples: Samples) -> Tensor:
-    known = torch.from_numpy(bench.data.classes).to(logits.device)
-    labels = torch.from_numpy(samples.labels).to(logits.device)
+def _cross_entropy(bench: Bench, cosines: Tensor, samples: Samples) -> Tensor:
+    known = torch.from_numpy(bench.data.classes).to(cosines.device)
+    labels = torch.from_numpy(samples.labels).to(cosines.device)
     rows = labels != NO_LABEL
-    return functional.cross_entropy(
-        logits[rows][:, known],
-        torch.searchsorted(known, labels[rows]),
-        label_smoothing=bench.config.losses.label_smoothing,
-    )
+    scaled = bench.config.losses.cosine_scale * cosines[rows][:, known]
+    return functional.cross_entropy(scaled, torch.searchsorted(known, labels[rows]))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from egosense.models.am3 import Am3
-from egosense.models.network import COSINE_SCALE, Network
+from egosense.models.network import Network
 from egosense.runtime.recognition.spaces import summarise_video
 from egosense.sensors.names import Sensor
 from egosense.training.data.episodes import Episode, EpisodeSampler
@@ -21,9 +21,10 @@ from egosense.training.stages.meta import filled_views, training_sampler
 GROUNDING_WINDOWS = 4096
 # Relative to the pictures' mean variance along a direction. Words lie far from any picture, so
 # the map must not lean on directions in which pictures hardly vary.
-GROUNDING_RIDGE = 30.0
+GROUNDING_RIDGE = 200.0
 EXAMPLES_PER_CLASS = 64
 WAYS = 5
+COSINE_SCALE = 12.0
 CHECKED_EPISODES = 200
 # The first guesses at `h`: from words counting as seven examples to counting for nothing.
 STARTING_MIXES = (-2.0, -1.0, 0.0, 1.0, 2.0, 4.0, 8.0)

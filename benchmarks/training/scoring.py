@@ -1,0 +1,87 @@
+"""What `teach` and `replay` would answer, from cached features so that it takes seconds."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from egosense.runtime.bundle import Bundle
+from egosense.runtime.library.library import Library
+from egosense.runtime.library.records import Lesson, Take
+from egosense.runtime.recognition.catalog import Catalog
+from egosense.runtime.recognition.model import Model
+from egosense.runtime.recognition.scorer import Scorer
+from egosense.runtime.recognition.spaces import Vectors
+from egosense.runtime.recognition.teaching import teach_all
+from egosense.runtime.windows.cache import TokenCache
+from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.sensors.files.manifest import ManifestRow
+from egosense.sensors.files.source import open_source
+from egosense.sensors.names import Sensor
+from egosense.training.data.episodes import EpisodeSampler
+from egosense.training.evaluation.figures import Figure
+
+
+class Clips:
+    """Each clip's last window, which for these sets is the whole clip."""
+
+    def __init__(self, bundle: Bundle, rows: Sequence[ManifestRow]) -> None:
+        self._model = Model(bundle, "onnxruntime", threads=1)
+        cache = TokenCache(self._model.encoders)
+        self._windows = [cache.windows(open_source(str(row.path), warn=False))[-1] for row in rows]
+        self._labels = np.array([row.label for row in rows])
+        self._groups = np.array([row.group for row in rows])
+
+    def top_1(self, asked: Sequence[Sensor], *, by_words: bool = False) -> Figure:
+        """Among the bundle's classes, or the clips' names alone. A silent clip counts as wrong."""
+        with tempfile.TemporaryDirectory() as home:
+            names = sorted(set(self._labels)) if by_words else None
+            scorer = Catalog(self._model, Library(Path(home) / "library"), only=names).scorer
+        answers = [_best(scorer, vectors) for vectors in self._embedded(asked)]
+        return Figure.of_windows(self._labels == answers, np.arange(len(answers)))
+
+    def few_shot(
+        self,
+        taught: Sequence[Sensor],
+        asked: Sequence[Sensor],
+        *,
+        shots: int,
+        use_words: bool = True,
+        episodes: int = 100,
+    ) -> Figure:
+        """5-way episodes, each taught into a new library."""
+        labels, groups = (
+            np.unique(x, return_inverse=True)[1] for x in (self._labels, self._groups)
+        )
+        sampler = EpisodeSampler(labels, groups, shots=shots, queries=4)
+        vectors, rng, shares = self._embedded(asked), np.random.default_rng(0), []
+        for _ in range(episodes):
+            _, support, queries = sampler.draw(rng, 5)
+            lessons = [
+                Lesson(str(self._labels[i]), Take([_with(self._windows[i], taught)]))
+                for i in support.flat
+            ]
+            with tempfile.TemporaryDirectory() as home:
+                library, names = Library(Path(home) / "library"), self._labels[support[:, 0]]
+                catalog = Catalog(self._model, library, only=names.tolist())
+                teach_all(catalog, lessons, use_words=use_words, review=False)
+            shares.append(
+                np.mean(
+                    [_best(catalog.scorer, vectors[i]) == self._labels[i] for i in queries.flat]
+                )
+            )
+        return Figure.of_episodes(np.array(shares))
+
+    def _embedded(self, sensors: Sequence[Sensor]) -> list[Vectors]:
+        return [self._model.spaces.embed(_with(one, sensors).tokens) for one in self._windows]
+
+
+def _with(window: EncodedWindow, sensors: Sequence[Sensor]) -> EncodedWindow:
+    return replace(window, tokens={s: part for s, part in window.tokens.items() if s in sensors})
+
+
+def _best(scorer: Scorer, vectors: Vectors) -> str:
+    odds = scorer.judge(vectors).log_odds
+    return "" if np.isnan(odds).all() else scorer.activities[np.nanargmax(odds)].name

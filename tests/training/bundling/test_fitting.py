@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+
+from egosense.training.bundling.fitting import cluster, fit_line, fit_weights, separation
+
+
+def test_a_source_that_says_nothing_gets_next_to_no_weight():
+    rng = np.random.default_rng(0)
+    answers, cosines = rng.integers(5, size=400), rng.normal(0, 0.2, (400, 5, 2))
+    cosines[np.arange(400), answers, 1] += 0.4
+    assert fit_weights(cosines, answers) == pytest.approx([0, 1], abs=0.06)
+
+
+def test_a_line_is_the_log_odds_of_two_bell_curves():
+    rng = np.random.default_rng(0)
+    matches = np.arange(20) == rng.integers(20, size=(3000, 1))
+    line = fit_line(rng.normal(0.5 * matches, 0.25), matches)
+    # The slope is 0.5 / 0.25², and odds of 1 to 6 move the midpoint up from 0.25.
+    assert (line.slope, line.midpoint) == pytest.approx((8, 0.25 + np.log(6) / 8), rel=0.04)
+
+
+def test_separation_counts_the_pairs_in_the_right_order():
+    cosines = np.array([[0.9, 0.2, 0.5, 0.1], [0.3, np.nan, 0.3, 0.4], [0.1, 0.2, 0.3, 0.4]])
+    matches = np.array([[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 0, 0]], bool)
+    assert separation(cosines, matches) == pytest.approx([0.75, 0.25, np.nan], nan_ok=True)
+
+
+def test_a_rare_kind_of_window_gets_a_cluster_of_its_own():
+    points = np.eye(3)[[0] * 500 + [1] * 500 + [2]]
+    np.testing.assert_allclose(cluster(points, 3).sum(axis=0), 1, atol=1e-4)

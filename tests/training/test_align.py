@@ -1,0 +1,133 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from egosense.api.bundles import choose_bundle
+from egosense.errors import InputError
+from egosense.runtime.bundle import Bundle
+from egosense.runtime.library.library import Library
+from egosense.runtime.library.wear import WearLog
+from egosense.runtime.recognition.catalog import Catalog
+from egosense.runtime.recognition.model import Model
+from egosense.runtime.recognition.takes import take_from_source
+from egosense.runtime.recognition.teaching import teach
+from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.sensors.files.source import open_source
+from egosense.training.align import align, rows_of_manifest, rows_of_sources
+from egosense.training.installed import undo_alignment
+from egosense.training.train import train
+from tests.training.made_up import small_config
+from tests.training.replaying import best_label, last_window
+from tests.training.synthetic import LABELS, write_manifest
+
+# The pitch follows the colour. The pace follows nothing.
+RELATED = [label for label in LABELS if ("red" in label) == ("low" in label)]
+
+
+def rows_of(synthetic, split):
+    return [row for row in synthetic.rows if row["label"] in RELATED and row["split"] == split]
+
+
+@pytest.fixture(scope="module")
+def worn(synthetic, tmp_path_factory):
+    """A home in which `align` has learned from wear, and what it reported."""
+    home = tmp_path_factory.mktemp("worn")
+    rows = rows_of(synthetic, "train")
+    with pytest.MonkeyPatch.context() as patch, Model(synthetic.base, "onnxruntime") as model:
+        patch.setenv("EGOSENSE_HOME", str(home))
+        patch.setenv("EGOSENSE_CACHE", str(synthetic.cache))
+        log = WearLog(synthetic.base)
+        for number, row in enumerate(np.random.default_rng(0).permutation(rows)):
+            (window,) = take_from_source(model, open_source(str(row["path"]))).windows
+            log.offer(EncodedWindow(2 * number, 2 * number + window.end, window.tokens))
+            if number % 2:
+                log.flush()
+        catalog = Catalog(model, Library(), only=["first"])
+        for name, row in (("first", rows[0]), ("last", rows[-1])):
+            take = take_from_source(model, open_source(str(row["path"])), sensors=["video"])
+            teach(catalog, name, take, use_words=False)
+        config = small_config(data={"held_out": 0.4})
+        trust = align(synthetic.request(config=config), None)
+    return home, trust
+
+
+@pytest.fixture
+def aligned(worn, request_for, monkeypatch):
+    monkeypatch.setenv("EGOSENSE_HOME", str(worn[0]))
+    with Model(choose_bundle(None), "onnxruntime") as model:
+        yield model
+
+
+def test_sound_recognises_what_was_only_named(synthetic, aligned):
+    catalog = Catalog(aligned, Library(), only=["red", "blue"])
+    for row in rows_of(synthetic, "test")[::3]:
+        assert best_label(catalog, row["path"], ["audio"]) == row["label"].split()[0]
+
+
+def test_sound_recognises_what_only_the_camera_was_shown_before_aligning(synthetic, aligned):
+    catalog = Catalog(aligned, Library(), only=["first", "last"])
+    rows = rows_of(synthetic, "test")
+    assert [best_label(catalog, rows[i]["path"], ["audio"]) for i in (0, -1)] == ["first", "last"]
+
+
+def test_words_for_something_never_seen_are_not_judged_by_sound(synthetic, aligned):
+    catalog = Catalog(aligned, Library(), only=["red", "swimming"])
+    assert list(last_window(catalog, synthetic.rows[0]["path"], ["audio"]).scores) == ["red"]
+
+
+def test_a_sensor_that_follows_nothing_is_not_believed(synthetic, worn, aligned):
+    trust = worn[1]
+    assert trust["audio",].believed
+    assert not trust["imu",].believed
+    catalog = Catalog(aligned, Library(), only=["red", "blue"])
+    assert last_window(catalog, synthetic.rows[0]["path"], ["imu"]).scores == {}
+
+
+def test_labels_on_video_alone_give_a_bundle_that_hears(synthetic, aligned, request_for, tmp_path):
+    rows = [row | {"label": row["label"].split()[0]} for row in rows_of(synthetic, "train")]
+    config = small_config(data={"refit": False}, stages={"multimodal": {"steps": 20}})
+    request = request_for(base=aligned.bundle, sensors=("video",), config=config)
+    bundle = train(write_manifest(tmp_path / "colours.csv", rows), tmp_path / "out", request)
+    assert bundle.manifest.shared.labelled == ("video",)
+    assert {space for one in bundle.manifest.activities for space in one.prototypes} == {
+        "video",
+        "shared",
+    }
+    with Model(bundle, "onnxruntime") as model:
+        catalog = Catalog(model, Library(tmp_path / "empty.sqlite"))
+        for row in rows_of(synthetic, "test")[::3]:
+            assert best_label(catalog, row["path"], ["audio"]) == row["label"].split()[0]
+
+
+def test_undo_goes_back_one_alignment_at_a_time(worn, synthetic, home):
+    shutil.copytree(worn[0] / "bundle", home / "bundle")
+    shutil.copytree(synthetic.base.folder, home / "bundle.previous")
+    assert undo_alignment()
+    assert Bundle.open(home / "bundle").manifest.shared is None
+    assert not undo_alignment()
+    assert not list(home.iterdir())
+    with pytest.raises(InputError, match="no alignment to undo"):
+        undo_alignment()
+
+
+def test_a_manifests_labels_and_test_rows_never_reach_alignment(synthetic):
+    rows = rows_of_manifest(synthetic.manifest, None)
+    assert {row.label for row in rows} == {""}
+    assert {row.group for row in rows} == {"g0", "g1", "g2", "g3"}
+    with pytest.raises(InputError, match="one of: test, train"):
+        rows_of_manifest(synthetic.manifest, "extra")
+
+
+@pytest.mark.parametrize("case", ["no wear", "three clips", "one sensor"])
+def test_too_little_data_is_refused_and_nothing_is_installed(synthetic, request_for, home, case):
+    request = request_for(sensors=("audio",)) if case == "one sensor" else request_for()
+    paths = [str(row["path"]) for row in synthetic.rows[: 3 if case == "three clips" else 40]]
+    with pytest.raises(InputError, match="Too little to align"):
+        align(request, None if case == "no wear" else rows_of_sources(paths, request))
+    assert not list(home.iterdir())
+
+
+def test_a_trained_bundles_classes_are_not_thrown_away(trained, request_for):
+    with pytest.raises(InputError, match="would lose the classes"):
+        align(request_for(base=trained), None)

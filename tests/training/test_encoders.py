@@ -1,0 +1,132 @@
+import importlib.util
+
+import numpy as np
+import pytest
+import torch
+
+from egosense.errors import InputError
+from egosense.models.encoders.ast import Ast
+from egosense.runtime.library.library import Library
+from egosense.runtime.recognition.catalog import Catalog
+from egosense.runtime.recognition.model import Model
+from egosense.runtime.windows.stream import encode_span
+from egosense.sensors.files.source import open_source
+from egosense.sensors.names import SENSORS
+from egosense.training import learning
+from egosense.training.config import load_config
+from egosense.training.train import train
+from tests.training.made_up import small_config
+from tests.training.replaying import best_label, last_window
+from tests.training.synthetic import write_manifest
+
+SMALL_AST = {
+    "hidden_size": 8,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 1,
+    "intermediate_size": 8,
+    "num_mel_bins": 32,
+}
+ONE_STEP = {"steps": 1, "epochs": 0, "batch_size": 2, "checks": 1}
+BRIEF = {
+    "data": {"held_out": 0, "refit": False},
+    "stages": {"unimodal": ONE_STEP, "multimodal": ONE_STEP, "meta": {"steps": 0}},
+}
+
+needs_torchvision = pytest.mark.skipif(
+    not importlib.util.find_spec("torchvision"), reason="needs the paper extra"
+)
+
+
+def millions(build):
+    with torch.device("meta"):
+        return sum(parameter.numel() for parameter in build().parameters()) / 1e6
+
+
+def few_rows(synthetic, folder):
+    return write_manifest(folder / "few.csv", [synthetic.rows[i] for i in (0, 2, -8, -10)])
+
+
+def test_ast_has_the_size_of_table_3():
+    # The table counts a classifier, and positions for 10 s of sound.
+    assert millions(lambda: Ast(pretrained=False)) == pytest.approx(87.03, rel=0.02)
+
+
+@needs_torchvision
+def test_mvit_has_the_size_of_table_3():
+    from egosense.models.encoders.mvit import Mvit
+
+    assert millions(lambda: Mvit(pretrained=False)) == pytest.approx(36.50, rel=0.01)
+
+
+def test_ast_loads_published_weights_and_keeps_the_middle_of_their_positions(tmp_path):
+    from transformers import ASTConfig, ASTForAudioClassification
+
+    published = ASTForAudioClassification(ASTConfig(**SMALL_AST))
+    source = published.audio_spectrogram_transformer
+    source.embeddings.position_embeddings.data[0, :, 0] = torch.arange(2 + 2 * 101)
+    published.save_pretrained(tmp_path)
+    loaded = Ast(pretrained=True, repository=str(tmp_path)).model
+    kept = [0, 1, *range(2 + 25, 2 + 75), *range(103 + 25, 103 + 75)]
+    assert loaded.embeddings.position_embeddings[0, :, 0].tolist() == kept
+    patches = [model.embeddings.patch_embeddings.projection.weight for model in (loaded, source)]
+    assert patches[0].equal(patches[1])
+
+
+def check_fine_tuning(synthetic, request, folder, monkeypatch):
+    """A training step changes the encoders, and the bundle then embeds as PyTorch does."""
+    kept, write = [], learning.write_bundle
+    monkeypatch.setattr(
+        learning, "write_bundle", lambda *args: kept.append(args[0]) or write(*args)
+    )
+    bundle = train(few_rows(synthetic, folder), folder / "out", request)
+    (learned,) = kept
+    for sensor, before in learned.bench.backbones.items():
+        after = learned.network.backbones[sensor]
+        assert not next(after.parameters()).cpu().equal(next(before.parameters()).cpu())
+        assert "/tuned-" in bundle.encoder(sensor).identity
+    assert not bundle.manifest.words.matches_video
+
+    path = synthetic.rows[0]["path"]
+    views = learned.bench.feeder.infer(learned.network, learned.bench.data.whole[:1]).embeddings[0]
+    with Model(bundle, "onnxruntime") as model:
+        (window,) = encode_span(model.encoders, open_source(str(path)))
+        for sensor, expected in zip(SENSORS, views[1:].numpy(), strict=True):
+            embedding = model.spaces.shared.embed({sensor: window.tokens[sensor]})
+            np.testing.assert_allclose(embedding, expected, atol=2e-3)
+        result = last_window(Catalog(model, Library()), path)
+    assert result.sensors == SENSORS
+    assert sorted(result.scores) == ["blue high fast", "red low slow"]
+
+
+def test_fine_tuned_encoders_go_through_training_export_and_replay(
+    synthetic, request_for, tmp_path, monkeypatch
+):
+    video = {"encoder": "tests.training.small_encoders:PairedFrames", "finetune": True}
+    options = {"pretrained": False, **SMALL_AST}
+    audio = {"encoder": "egosense.models.encoders.ast:Ast", "options": options, "finetune": True}
+    config = small_config(video=video, audio=audio, **BRIEF)
+    check_fine_tuning(synthetic, request_for(config=config), tmp_path, monkeypatch)
+
+
+@needs_torchvision
+def test_the_paper_preset_goes_through_training_export_and_replay(
+    synthetic, request_for, tmp_path, monkeypatch
+):
+    random = {"options": {"pretrained": False}}
+    config = load_config("paper").changed({"video": random, "audio": random, **BRIEF})
+    check_fine_tuning(synthetic, request_for(config=config), tmp_path, monkeypatch)
+
+
+def test_another_frozen_encoder_is_one_setting(synthetic, request_for, tmp_path):
+    config = small_config(video={"encoder": "tests.training.small_encoders:MeanColour"}, **BRIEF)
+    request = request_for(config=config, sensors=("video",))
+    bundle = train(few_rows(synthetic, tmp_path), tmp_path / "out", request)
+    assert bundle.manifest.video.identity == "test/mean-colour"
+    with Model(bundle, "onnxruntime") as model:
+        assert best_label(Catalog(model, Library()), synthetic.rows[-1]["path"]) == "blue high fast"
+
+
+def test_an_encoder_that_cannot_be_built_is_named(synthetic, request_for, tmp_path):
+    config = small_config(audio={"encoder": "my_models:Clap"})
+    with pytest.raises(InputError, match="Cannot build the encoder my_models:Clap"):
+        train(synthetic.manifest, tmp_path / "out", request_for(config=config))

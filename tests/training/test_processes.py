@@ -1,0 +1,100 @@
+"""Run as a script, this is one of the processes."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+
+from egosense.runtime.bundle import Bundle
+from egosense.sensors.names import SENSORS
+from egosense.training.data.checks import CheckedManifest
+from egosense.training.data.splits import divide
+from egosense.training.stages import pipelines
+from egosense.training.workspace import Request, Workspace
+from tests.training.made_up import small_config
+from tests.training.synthetic import write_manifest
+
+# Each process draws its own dropout and IMU augmentation, so the comparison is without them.
+NO_DROPOUT = {"adapter": {"dropout": 0.0}}
+FEW_STEPS = {"steps": 3, "batch_size": 7, "checks": 1, "learning_rate": 0.01}
+SETTINGS = {
+    "mixed_precision": False,
+    "video": NO_DROPOUT,
+    "audio": NO_DROPOUT,
+    "imu": {"dropout": 0.0},
+    "augmentation": {
+        "imu": dict.fromkeys(["rotation_degrees", "rate", "gain", "shift", "warp"], 0)
+    },
+    "stages": dict.fromkeys(["unimodal", "multimodal", "meta", "alignment"], FEW_STEPS),
+}
+
+
+def extract_and_train(manifest, base):
+    request = Request(base=base, config=small_config(**SETTINGS), backend="onnxruntime")
+    with Workspace(request, every_frame=True) as workspace:
+        samples = workspace.extract(workspace.survey(manifest, CheckedManifest(manifest), None))
+        bench = workspace.bench(divide(samples, held_out=0, seed=0))
+        networks = {
+            "untrained": bench.new_network(SENSORS),
+            "supervised": pipelines.from_labels(bench, SENSORS),
+            "aligned": pipelines.without_labels(bench, SENSORS),
+        }
+        return {name: bench.feeder.infer(one, samples).embeddings for name, one in networks.items()}
+
+
+def test_two_processes_agree_with_one(synthetic, tmp_path, monkeypatch):
+    manifest = write_manifest(
+        tmp_path / "manifest.csv", synthetic.rows[:8] + synthetic.rows[-14:-7]
+    )
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    shared = os.environ | {
+        "EGOSENSE_CACHE": str(tmp_path / "two"),
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), *sys.path]),
+        "CUDA_VISIBLE_DEVICES": "",
+        "OMP_NUM_THREADS": "1",
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(port),
+        "WORLD_SIZE": "2",
+        "LOCAL_WORLD_SIZE": "2",
+    }
+    command = [
+        sys.executable,
+        "-m",
+        "tests.training.test_processes",
+        manifest,
+        synthetic.base.folder,
+    ]
+    processes = [
+        subprocess.Popen(
+            [*command, tmp_path / rank], env=shared | {"RANK": rank, "LOCAL_RANK": rank}
+        )
+        for rank in "01"
+    ]
+    try:
+        monkeypatch.setenv("EGOSENSE_CACHE", str(tmp_path / "one"))
+        alone = extract_and_train(manifest, synthetic.base)
+        assert [process.wait(300) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
+
+    one, two = (
+        {path.name: path.read_bytes() for path in (tmp_path / name / "features").iterdir()}
+        for name in ("one", "two")
+    )
+    assert one == two
+    assert len(one) == 15
+    for rank in "01":
+        torch.testing.assert_close(load_file(tmp_path / rank), alone, atol=1e-3, rtol=0)
+    for name in ("supervised", "aligned"):
+        assert (alone[name] - alone["untrained"]).abs().max() > 0.02
+
+
+if __name__ == "__main__":
+    save_file(extract_and_train(Path(sys.argv[1]), Bundle.open(Path(sys.argv[2]))), sys.argv[3])

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+
+from egosense import recognise
+from egosense.errors import InputError
+from egosense.runtime.library.library import Library
+from egosense.runtime.recognition.catalog import Catalog
+from egosense.runtime.recognition.model import Model
+from egosense.runtime.recognition.takes import take_from_source
+from egosense.runtime.recognition.teaching import teach
+from egosense.runtime.results import WindowResult
+from egosense.sensors.files.source import open_source
+from egosense.sensors.names import SENSORS
+from egosense.training.evaluate import evaluate
+from egosense.training.train import train
+from tests.training.made_up import small_config
+from tests.training.replaying import best_label
+from tests.training.synthetic import LABELS, write_manifest
+
+
+@pytest.fixture
+def supervised(synthetic, trained, request_for):
+    report = evaluate(synthetic.manifest, request_for(base=trained), shots=1, episodes=2)
+    return {row.setting["tested on"]: row.figures for row in report.tables[0].rows}
+
+
+def test_fusion_beats_every_single_sensor(supervised):
+    fused = supervised["video+audio+imu"]
+    assert fused["softmax head"].low > fused["best single sensor"].high
+    assert fused["egosense scorer"].accuracy > 90
+    # One bit of three names a quarter of the clips.
+    assert all(supervised[sensor]["egosense scorer"].accuracy < 50 for sensor in SENSORS)
+
+
+@pytest.mark.parametrize("sensors", [SENSORS, ("video", "imu"), ("audio",)], ids="+".join)
+def test_evaluates_scorer_row_is_what_replay_gives(synthetic, trained, supervised, sensors):
+    tested = [row for row in synthetic.rows if row["split"] == "test"]
+    with Model(trained, "onnxruntime") as model:
+        catalog = Catalog(model, Library())
+        right = [best_label(catalog, row["path"], sensors) == row["label"] for row in tested]
+    figure = supervised["+".join(sensors)]["egosense scorer"]
+    assert figure.accuracy == pytest.approx(100 * np.mean(right), abs=0.01)
+
+
+def test_the_bundle_names_its_own_classes_and_no_others(synthetic, trained, request_for):
+    row = synthetic.rows[-1]
+    results = list(recognise(row["path"], bundle=trained.folder, backend="onnxruntime"))
+    window = [result for result in results if isinstance(result, WindowResult)][-1]
+    assert sorted(window.scores) == sorted(LABELS)
+    assert window.activity == row["label"]
+
+
+def test_examples_taught_before_training_still_work_after_it(synthetic, trained, request_for):
+    first, last = synthetic.rows[0]["path"], synthetic.rows[-1]["path"]
+    with Model(synthetic.base, "onnxruntime") as model:
+        catalog = Catalog(model, Library(), only=["one"])
+        for name, path in (("one", first), ("other", last)):
+            teach(catalog, name, take_from_source(model, open_source(str(path))), use_words=False)
+    with Model(trained, "onnxruntime") as model:
+        catalog = Catalog(model, Library(), only=["one", "other"])
+        assert "shared" in catalog.find("one").prototypes
+        assert best_label(catalog, synthetic.rows[1]["path"]) == "one"
+        assert best_label(catalog, synthetic.rows[-2]["path"]) == "other"
+    assert trained.encoder_identities() == synthetic.base.encoder_identities()
+
+
+def edited(synthetic, tmp_path, number, **cells):
+    """The manifest, changed in the row that a spreadsheet numbers so."""
+    rows = [dict(row) for row in synthetic.rows]
+    rows[number - 2] |= cells
+    return write_manifest(tmp_path / "edited.csv", rows)
+
+
+@pytest.mark.parametrize(
+    ("number", "cells", "message"),
+    [
+        (5, {"path": "nowhere.mp4"}, r"row 5: .*nowhere\.mp4 does not exist"),
+        (6, {"label": " "}, "row 6: No label"),
+        (7, {"start": 40, "end": 45}, r"row 7: .* lasts 1\.5 s"),
+        (113, {"start": 0, "end": 60}, r"row 113: .* lasts 1\.5 s"),
+        (12, {"group": "G0"}, 'row 12: the group "g0" is in the split "test" here and in "train"'),
+        (8, {"label": "red lwo slow"}, 'row 8: this is the only example of "red lwo slow"'),
+        (9, {"split": "novel"}, 'row 9: "red low slow" is novel here'),
+    ],
+)
+def test_a_bad_row_is_named_before_any_work(
+    synthetic, request_for, tmp_path, monkeypatch, number, cells, message
+):
+    monkeypatch.setenv("EGOSENSE_CACHE", str(tmp_path / "cache"))
+    with pytest.raises(InputError, match=message):
+        train(edited(synthetic, tmp_path, number, **cells), tmp_path / "out", request_for())
+    assert not list((tmp_path / "cache").glob("features/*"))
+    assert not (tmp_path / "out").exists()
+
+
+def test_one_class_is_not_enough(synthetic, request_for, tmp_path):
+    manifest = write_manifest(tmp_path / "one.csv", synthetic.rows[:8])
+    with pytest.raises(InputError, match="needs two or more"):
+        train(manifest, tmp_path / "out", request_for())
+
+
+def test_h_of_the_query_cannot_be_put_in_a_bundle(synthetic, request_for, tmp_path):
+    config = small_config(am3={"mixing_input": "wq"})
+    with pytest.raises(InputError, match="reproduce"):
+        train(synthetic.manifest, tmp_path / "out", request_for(config=config))
