@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from egosense.runtime.recognition.recognizer import Recognizer
 from egosense.runtime.results import EndReason, Result
 from egosense.runtime.service.plan import Plan
+from egosense.runtime.windows.schedule import DIGITS
 from egosense.sensors.chunks import Chunk
 from egosense.sensors.names import Sensor
 
@@ -57,8 +58,10 @@ class Pacer:
 
     def step(self, complete_until: float) -> Iterator[Result]:
         """Meet the deadline or, when too far behind, the newest one that has passed."""
-        is_behind = complete_until - self.recognizer.next_end >= self._plan.patience
-        until = min(complete_until, self._plan.end) if is_behind else self.deadline
+        next_end, hop = self.recognizer.next_end, self._plan.options.windowing.hop_seconds
+        overdue = min(complete_until, self._plan.end) - next_end
+        is_behind = overdue >= self._plan.patience
+        until = round(next_end + overdue // hop * hop, DIGITS) if is_behind else self.deadline
         while self._toggles and self._toggles[0].at < until:
             self._toggle()
         # A photo begins where it ends.
@@ -70,9 +73,8 @@ class Pacer:
         while self._toggles and self._toggles[0].at == until and until < self._plan.end:
             self._toggle()
         if until >= self._plan.end:
-            yield from self.finish(
-                until, "shutdown" if self._plan.kind == "run" else "source ended"
-            )
+            is_live = self._plan.kind == "run"
+            yield from self.finish(until, "shutdown" if is_live else "source ended")
 
     def finish(self, at: float, reason: EndReason) -> list[Result]:
         self.is_finished = True

@@ -123,6 +123,16 @@ def test_slow_inference_skips_windows_and_says_so(catalog, monkeypatch, caplog):
     assert caplog.text.count("cannot keep up") == 1
 
 
+def test_a_window_that_is_made_late_still_has_the_camera(catalog):
+    rig = Rig(catalog, walk(18), sensors=SENSORS)
+    for late in (5.0, 5.3, 5.4):
+        rig.feed.seconds += late
+        rig.service.tick()
+    assert [(window.end, window.sensors) for window in rig.windows] == [
+        (end, SENSORS) for end in (4, 10, 15)
+    ]
+
+
 def test_off_releases_the_device_leaves_the_next_window_and_is_saved(catalog):
     rig = Rig(catalog, walk(4, sensors=BLIND))
     rig.run_until(1.8)

@@ -4,7 +4,7 @@ const RETRY_MILLISECONDS = 1000;
 // The service sends a heartbeat at least every 5 s.
 const SILENCE_MILLISECONDS = 12000;
 
-export const socketTo = (path) => new WebSocket(`ws://${location.host}/api/${path}`);
+export const socketTo = (path) => new WebSocket(`${location.origin.replace("http", "ws")}/api/${path}`);
 
 export function follow({ onMessage, onLost }, resume = "") {
   const socket = socketTo(`stream${resume}`);
