@@ -9,12 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import filelock
+from msgspec import json, structs
 
 from egosense.errors import InputError
 from egosense.folders import cache_folder, home_folder
 from egosense.runtime.backends.files import verify_files
-from egosense.runtime.bundle import Bundle
+from egosense.runtime.bundle import MANIFEST_NAME, Bundle
 from egosense.runtime.child import run_module
+from egosense.runtime.recognition.calibration import ARRAYS_NAME, SCALES_NAME
+from egosense.runtime.recognition.motion import packaged_graph
 
 log = logging.getLogger(__name__)
 
@@ -40,14 +43,13 @@ def prepared_bundle(folder: Path | None) -> Bundle | None:
     if bundle := _users_bundle(folder):
         return bundle
     with _one_at_a_time(_default_folder()):
-        bundle = _open_whole(_default_folder())
-        return bundle and _with_packaged_parts(bundle)
+        return _open_whole(_default_folder())
 
 
 def default_bundle() -> Bundle:
     folder = _default_folder()
     with _one_at_a_time(folder):
-        return _with_packaged_parts(_open_whole(folder) or _export(folder))
+        return _open_whole(folder) or _export(folder)
 
 
 def _users_bundle(folder: Path | None) -> Bundle | None:
@@ -80,7 +82,7 @@ def _open_whole(folder: Path) -> Bundle | None:
     if not folder.exists():
         return None
     try:
-        bundle = Bundle.open(folder)
+        bundle = _with_packaged_parts(Bundle.open(folder))
         for spec in bundle.manifest.graphs.values():
             verify_files(folder, spec)
     except InputError:
@@ -110,14 +112,20 @@ def _export(folder: Path) -> Bundle:
         draft.mkdir()
         run_module(EXPORTER, draft)
         draft.rename(folder)
-    return Bundle.open(folder)
+    return _with_packaged_parts(Bundle.open(folder))
 
 
 def _with_packaged_parts(bundle: Bundle) -> Bundle:
     """The small parts ship with the package, so an upgrade renews them without a new export."""
-    for source in PACKAGED_CALIBRATION.glob("calibration.*"):
+    motion_folder, motion = packaged_graph()
+    sources = [PACKAGED_CALIBRATION / name for name in (SCALES_NAME, ARRAYS_NAME)]
+    for source in sources + [motion_folder / name for name in motion.digests]:
         _renew(bundle.folder / source.name, source.read_bytes())
-    return bundle
+    if bundle.manifest.graphs.get("motion") == motion:
+        return bundle
+    manifest = structs.replace(bundle.manifest, graphs=bundle.manifest.graphs | {"motion": motion})
+    _renew(bundle.folder / MANIFEST_NAME, json.format(json.encode(manifest), indent=1))
+    return Bundle(bundle.folder, manifest)
 
 
 def _renew(path: Path, content: bytes) -> None:

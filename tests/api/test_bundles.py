@@ -99,6 +99,8 @@ def test_the_packaged_parts_are_renewed_without_an_export(start, tmp_path):
     start().communicate()
     folder = prepared_bundle(None).folder
     before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    assert {"motion.onnx", "calibration.json"} < before.keys()
+    assert "motion" in prepared_bundle(None).manifest.graphs
     for name in before:
         if name.startswith(("calibration", "motion")):
             (folder / name).write_text("stale")
