@@ -97,8 +97,8 @@ def measure(title: str, *arguments: object) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replay", action="store_true", help="also with the models: minutes")
-    with_models = parser.parse_args().replay
+    parser.add_argument("--memory", action="store_true", help="also read and replay: minutes")
+    is_long = parser.parse_args().memory
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["EGOSENSE_HOME"] = str(folder / "home")
@@ -113,10 +113,9 @@ def main() -> None:
         measure("open an hour, read 1 s at minute 50", "-c", _READ, long, 3000, 3001)
         root = write_download(folder / "ego4d")
         measure(f"ego4d list, {VIDEOS:,} videos", "-m", "egosense", "ego4d", "list", root)
-        for title, path in (("6 minutes", short), ("an hour", long)):
+        for title, path in (("6 minutes", short), ("an hour", long)) if is_long else ():
             measure(f"read {title} of three sensors", "-c", _READ, path, 0, "inf")
-            if with_models:
-                measure(f"replay {title} of three sensors", "-m", "egosense", "replay", path)
+            measure(f"replay {title} of three sensors", "-m", "egosense", "replay", path)
 
 
 if __name__ == "__main__":

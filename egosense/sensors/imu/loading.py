@@ -70,7 +70,7 @@ def load(sheet: Sheet, app: App, *, rate: float | None, time_unit: Unit | None) 
             else:
                 stamps = app.with_pauses(restarts.unwrap(stamps))
         for axes, series in loaded.series.items():
-            own = np.ones(len(block), bool)
+            own: slice | np.ndarray = slice(None)
             if selector is not None:
                 own = block[:, columns.index(selector)] == _QUANTITIES.index(axes.quantity)
             values = block[own][:, [columns.index(column) for column in axes.columns]]

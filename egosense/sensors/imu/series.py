@@ -1,5 +1,6 @@
 """One sensor's samples, kept out of memory and read back in time order."""
 
+import math
 import tempfile
 import threading
 import weakref
@@ -42,17 +43,19 @@ class Series:
     def add(self, times: Seconds, values: Readings) -> NDArray[np.bool_]:
         """Returns which rows were whole. The others are not kept."""
         rows = np.column_stack([times, values])
-        whole = np.isfinite(rows).all(axis=1)
-        rows = rows[whole]
-        rows = rows[np.argsort(rows[:, 0], kind="stable")]
+        whole = np.ones(len(rows), bool)
+        if not np.isfinite(rows).all():
+            whole = np.isfinite(rows).all(axis=1)
+            rows = rows[whole]
+        rows = _in_time_order(rows)
         pages, starts, counts = np.unique(
-            rows[:, 0] // PAGE_SECONDS, return_index=True, return_counts=True
+            np.floor(rows[:, 0] / PAGE_SECONDS), return_index=True, return_counts=True
         )
         for page, start, count in zip(map(int, pages), starts, counts.tolist(), strict=True):
             self._runs[page].append((self._spool.tell() + int(start) * _ROW_BYTES, count))
             self._counts[page] += count
         self._spool.write(rows.tobytes())
-        return np.asarray(whole)
+        return whole
 
     def finish(self) -> "Series":
         if not self._counts:
@@ -71,7 +74,7 @@ class Series:
     def read(self, start: float, end: float) -> tuple[Seconds, Readings]:
         """The samples from `start` to before `end`, at strictly rising times."""
         start, end = max(start, self.first), min(end, (self.pages[-1] + 1) * PAGE_SECONDS)
-        pages = range(int(start // PAGE_SECONDS), int(end // PAGE_SECONDS) + 1)
+        pages = range(math.floor(start / PAGE_SECONDS), math.floor(end / PAGE_SECONDS) + 1)
         rows = np.concatenate([np.empty((0, 4)), *(self._spread(page) for page in pages)])
         rows = rows[slice(*np.searchsorted(rows[:, 0], [start, end]))]
         return rows[:, 0], rows[:, 1:]
@@ -82,8 +85,7 @@ class Series:
             for offset, count in self._runs.get(page, ()):
                 self._spool.seek(offset)
                 parts.append(self._spool.read(count * _ROW_BYTES))
-        rows = np.frombuffer(b"".join(parts)).reshape(-1, 4)
-        return rows[np.argsort(rows[:, 0], kind="stable")]
+        return _in_time_order(np.frombuffer(bytearray().join(parts)).reshape(-1, 4))
 
     def _spread(self, page: int) -> Readings:
         """A coarse clock stamps several samples alike: space them out toward the next stamp."""
@@ -113,6 +115,11 @@ class Series:
             )
             for page in cluster
         ]
+
+
+def _in_time_order(rows: Readings) -> Readings:
+    is_sorted = (rows[1:, 0] >= rows[:-1, 0]).all()
+    return rows if is_sorted else rows[np.argsort(rows[:, 0], kind="stable")]
 
 
 def usual_step(times: Seconds) -> float:

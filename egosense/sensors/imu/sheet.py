@@ -51,11 +51,12 @@ class Sheet:
         with self.member.open() as text:
             lines = islice(table.bounded_lines(text, str(self.member)), line_number, None)
             while block := list(islice(lines, _BLOCK_LINES)):
-                characters += sum(map(len, block))
+                joined = "".join(block)
+                characters += len(joined)
                 if characters > MAX_UNPACKED_BYTES and self.member.name.lower().endswith(".gz"):
                     raise InputError(f"{self.member} unpacks to over 4 GiB. Unpack it yourself.")
                 try:
-                    yield self._clean_block(block, columns, special)
+                    yield self._clean_block(block, joined, columns, special)
                 except ValueError:
                     rows, problem = self._careful_block(block, columns, special, line_number)
                     example = example or problem
@@ -68,10 +69,9 @@ class Sheet:
             )
 
     def _clean_block(
-        self, lines: list[str], columns: Sequence[int], special: Mapping[int, Converter]
+        self, lines: list[str], text: str, columns: Sequence[int], special: Mapping[int, Converter]
     ) -> Readings:
         """NumPy's parser, many times faster than `_careful_block`, for rows without a flaw."""
-        text = "".join(lines)
         cells = text.count(self.separator) + len(lines) if self.separator else len(text.split())
         if cells != len(lines) * self.layout.width:
             raise ValueError("Rows of uneven length.")
