@@ -71,26 +71,26 @@ def _draw(
             *(draw_trials("ucf7", sight, shots=shots) for shots in (1, 5)),
             draw_trials("ucf7 misnamed", sight, shots=2, words=misnamed),
             *(draw_trials("cifar_fs", cifar, shots=shots, weight=0.3) for shots in (1, 5)),
-            draw_trials("utd", pictures, shots=3, one_wearer=True),
+            draw_trials("utd", pictures, shots=3, wearers="one"),
         ],
         "audio": [
             *(draw_trials("kitchen", kitchen, shots=shots) for shots in (1, 2, 5, 12)),
             *(draw_trials("ucf7", heard, shots=shots, weight=0.3) for shots in (1, 5, 20)),
         ],
         "imu": [
-            *(draw_trials("hapt", hapt, shots=shots, one_wearer=True) for shots in (1, 3)),
-            # Other wearers stand in for a sensor that is put back on a little differently.
-            draw_trials("hapt", hapt, shots=2, weight=0.5),
-            draw_trials("glasses", halves(glasses), shots=1, one_wearer=True, weight=0.3),
+            *(draw_trials("hapt", hapt, shots=shots, wearers="one") for shots in (1, 3)),
+            # Another wearer stands in for a sensor that is put back on a little differently.
+            draw_trials("hapt", hapt, shots=3, wearers="two"),
+            draw_trials("glasses", halves(glasses), shots=1, wearers="one", weight=0.3),
             *(draw_trials("glasses", glasses, shots=shots, weight=0.5) for shots in (5, 12)),
             *(draw_trials("utd", motion, shots=shots, weight=0.3) for shots in (1, 5)),
-            draw_trials("utd", motion, shots=3, one_wearer=True, weight=0.3),
+            draw_trials("utd", motion, shots=3, wearers="one", weight=0.3),
         ],
         "together": [
             *(draw_trials("ucf7", ucf7, shots=shots, words=words) for shots in (1, 5)),
             *(draw_trials("ucf7", ucf7, shots=shots) for shots in (1, 5)),
             *(draw_trials("utd", utd, shots=n, words=words, can_reject=False) for n in (1, 5)),
-            draw_trials("utd", utd, shots=3, words=words, one_wearer=True, weight=0.5),
+            draw_trials("utd", utd, shots=3, words=words, wearers="one", weight=0.5),
             *(
                 draw_trials("kitchen in one room", webcam, shots=n, weight=0.3, can_reject=n > 1)
                 for n in (1, 5)

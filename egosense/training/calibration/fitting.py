@@ -35,11 +35,9 @@ _OWN = {
     "rise": (0, 1),
 }
 _BESIDE = {"beside_falloff": (0, 3)}
-_IMU_GUESS = structs.replace(
-    _FIRST_GUESS, agreement=0.8, agreement_examples=0.1, slope=6, falloff=2
-)
-# Two takes are enough to show that a sensor was mounted in two ways.
-_IMU = _OWN | {"agreement_examples": (0.05, 0.5)}
+_IMU_GUESS = structs.replace(_FIRST_GUESS, agreement=0.9, agreement_examples=5, slope=5, falloff=1)
+# Lines from two or three takes alone are too noisy to rank activities by.
+_IMU = _OWN | {"agreement": (0.5, 0.99), "agreement_examples": (2, 15)}
 _VIDEO_GUESS = structs.replace(_FIRST_GUESS, slope=25, midpoint=0, rise=0.6, sharpness=0.6)
 _SCENE_GUESS = SpaceScale(
     agreement=0.98, agreement_examples=2, slope=5, falloff=0, midpoint=0, rise=0.8

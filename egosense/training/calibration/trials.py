@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +15,9 @@ from egosense.sensors.names import Sensor
 
 WAYS = 6
 EPISODES = 250
-QUERIES_PER_CLASS = 1
+
+# Examples and queries come from many groups kept apart, from one group, or from one group each.
+Wearers = Literal["many", "one", "two"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +29,10 @@ class EmbeddedClip:
     def only(self, sensor: Sensor) -> "EmbeddedClip":
         own = [{s: v for s, v in w.items() if SENSOR_OF[s] == sensor} for w in self.windows]
         return replace(self, windows=own)
+
+
+# One class's clips to teach from, and to ask about.
+_Candidates = tuple[list[EmbeddedClip], list[EmbeddedClip]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,25 +82,24 @@ def draw_trials(
     clips: Sequence[EmbeddedClip],
     *,
     shots: int,
-    one_wearer: bool = False,
+    wearers: Wearers = "many",
     weight: float = 1.0,
     can_reject: bool = True,
     words: Mapping[str, Floats] | None = None,
 ) -> Trials:
-    """Examples and queries come from different groups or, for `one_wearer`, all from one."""
     random = np.random.default_rng(shots)
     spaces = {space for clip in clips for space in clip.windows[0]}
     clips = [clip for clip in clips if all(window.keys() == spaces for window in clip.windows)]
     takes = {id(clip): mean_vectors(clip.windows) for clip in clips}
-    pools = _pools(clips, one_wearer)
+    pools = _pools(clips, wearers)
     columns: dict[str, list[tuple[np.ndarray, ...]]] = defaultdict(list)
     matches, aptness = [], []
     for _ in range(EPISODES):
         pool = pools[random.integers(len(pools))]
         labels = [str(label) for label in random.choice(list(pool), WAYS, replace=False)]
-        drawn = [_draw(pool[label], shots, one_wearer, random) for label in labels]
+        drawn = [_draw(pool[label], shots, wearers, random) for label in labels]
         prototypes = [own_prototypes([takes[id(c)] for c in support]) for support, _ in drawn]
-        queries = [query for _, own in drawn for query in own]
+        queries = [query for _, query in drawn]
         for space in spaces - {"picture"}:
             row = [found[space] for found in prototypes]
             directions = np.array([prototype.direction for prototype in row])
@@ -110,7 +117,7 @@ def draw_trials(
             matches.append(pictures @ named.T)
             aptness.append([(named * shown).sum(axis=1)])
     return Trials(
-        f"{name}, {shots}-shot" + ", one wearer" * one_wearer + ", words" * bool(words),
+        f"{name}, {shots}-shot, {wearers}" + ", words" * bool(words),
         weight,
         can_reject,
         {
@@ -118,30 +125,35 @@ def draw_trials(
             for space, rows in columns.items()
         },
         (np.array(matches), np.array(aptness)) if words else None,
-        np.repeat(np.eye(WAYS, dtype=bool), QUERIES_PER_CLASS, axis=0),
+        np.eye(WAYS, dtype=bool),
     )
 
 
-def _pools(clips: Sequence[EmbeddedClip], one_wearer: bool) -> list[dict[str, list[EmbeddedClip]]]:
+def _pools(clips: Sequence[EmbeddedClip], wearers: Wearers) -> list[dict[str, _Candidates]]:
     """Sets of classes that an episode can be drawn from."""
-    pools: dict[str, dict[str, list[EmbeddedClip]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[str, dict[str, list[EmbeddedClip]]] = defaultdict(lambda: defaultdict(list))
     for clip in clips:
-        pools[clip.group if one_wearer else ""][clip.label].append(clip)
-    enough = [
+        groups["" if wearers == "many" else clip.group][clip.label].append(clip)
+    pairs = permutations(groups, 2) if wearers == "two" else zip(groups, groups, strict=True)
+    pools = [
         {
-            label: own
-            for label, own in pool.items()
-            if (len(own) > 1 if one_wearer else len({clip.group for clip in own}) > 1)
+            label: (taught, groups[asker][label])
+            for label, taught in groups[teacher].items()
+            if label in groups[asker] and (wearers == "two" or len(taught) > 1)
         }
-        for pool in pools.values()
+        for teacher, asker in pairs
     ]
-    return [pool for pool in enough if len(pool) >= WAYS]
+    return [pool for pool in pools if len(pool) >= WAYS]
 
 
 def _draw(
-    clips: Sequence[EmbeddedClip], shots: int, one_wearer: bool, random: np.random.Generator
-) -> tuple[list[EmbeddedClip], list[Vectors]]:
-    asked, *others = (clips[index] for index in random.permutation(len(clips)))
-    support = [clip for clip in others if one_wearer or clip.group != asked.group][:shots]
-    windows = random.integers(len(asked.windows), size=QUERIES_PER_CLASS)
-    return support, [asked.windows[index] for index in windows]
+    candidates: _Candidates, shots: int, wearers: Wearers, random: np.random.Generator
+) -> tuple[list[EmbeddedClip], Vectors]:
+    taught, askable = candidates
+    asked = askable[random.integers(len(askable))]
+    others = [
+        clip
+        for clip in (taught[index] for index in random.permutation(len(taught)))
+        if (clip is not asked if wearers == "one" else clip.group != asked.group)
+    ]
+    return others[:shots], asked.windows[random.integers(len(asked.windows))]
