@@ -13,9 +13,10 @@ from egosense.runtime.results import EndReason, EventEnd, EventStart, WindowResu
 class Hysteresis:
     """Margins are in log-odds, around each activity's own threshold."""
 
-    # Windows overlap, so a few in a row that barely pass may all be one mistake. An event starts
-    # once its windows' margins, times their seconds, add up to this.
-    start_evidence: float = 2.0
+    # Windows overlap, so a run of them that barely pass may all be one mistake. An event starts
+    # once their margins past `start_above`, times their seconds, add up to `start_evidence`.
+    start_above: float = 0.5
+    start_evidence: float = 3.0
     end_below: float = 1.0
     # How far another activity may lead before this one has given way.
     rival_lead: float = 1.0
@@ -104,8 +105,8 @@ class EventTracker:
             run = self._candidate = _Run(best, max(onset, ended), previous_end)
         run.activity = best
         score = window.scores[best.name]
-        margin = _log_odds(score) - _log_odds(best.rules.threshold)
-        run.evidence += margin * (window.end - previous_end)
+        margin = _log_odds(score) - _log_odds(best.rules.threshold) - self._hysteresis.start_above
+        run.evidence = max(run.evidence + margin * (window.end - previous_end), 0)
         _support(run, window, score)
         if (
             round(window.end - run.began, 3) < best.rules.min_seconds
