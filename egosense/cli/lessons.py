@@ -17,6 +17,7 @@ from egosense.sensors.files.manifest import read_manifest, split_name
 from egosense.sensors.files.source import SourceOptions, open_source
 from egosense.sensors.imu.members import is_log_name
 from egosense.sensors.names import Sensor
+from egosense.sensors.recording.layout import is_recording
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +63,18 @@ def folder_requests(folder: Path) -> list[Request]:
     if not requests:
         raise InputError(f"{folder} has no subfolder with recordings. Make one for each activity.")
     return requests
+
+
+def source_requests(
+    name: str | None, sources: Sequence[str], start: float | None, end: float | None
+) -> list[Request]:
+    """A folder of photos, videos or sounds stands for each of them."""
+    expanded: list[str] = []
+    for source in sources:
+        inside = _recordings_in(Path(source)) if source and Path(source).is_dir() else []
+        is_one_source = is_recording(Path(source)) or any(is_log_name(p.name) for p in inside)
+        expanded += [source] if is_one_source or not inside else map(str, inside)
+    return [Request(name, source, start, end) for source in expanded]
 
 
 def _children(folder: Path) -> list[Path]:

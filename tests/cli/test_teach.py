@@ -32,6 +32,11 @@ def test_a_folder_teaches_an_activity_for_each_subfolder(egosense, sounds):
     assert last_answer(egosense, sounds / "hiss.wav") == "hiss"
 
 
+def test_a_folder_of_sounds_is_an_example_each(egosense, sounds):
+    write_wav(sounds / "sounds/hiss/2.wav", "hiss", 1, seed=2)
+    assert "example 2" in egosense("teach", "tap", sounds / "sounds/hiss", "--no-words").out
+
+
 def test_a_manifest_teaches_one_split_and_skips_silent_clips(egosense, sounds):
     rows = "Path;Label;Split\nbeeps.wav;alarm;train\nsilence.wav;alarm;\nhiss.wav;tap;test\n"
     (sounds / "manifest.csv").write_text(rows)

@@ -83,7 +83,7 @@ def teach(
     elif folder:
         requests = lessons.folder_requests(folder)
     elif sources:
-        requests = [lessons.Request(name, source, start, end) for source in sources]
+        requests = lessons.source_requests(name, sources, start, end)
     else:
         from egosense.runtime.service.lesson import LiveLesson
         from egosense.runtime.service.remote import teach_live

@@ -20,7 +20,7 @@ from egosense.runtime.recognition.examples import ExampleVectors
 from egosense.runtime.recognition.model import Model
 from egosense.runtime.recognition.prompts import word_rows
 from egosense.runtime.recognition.scorer import Scorer
-from egosense.runtime.recognition.spaces import Vectors, unit
+from egosense.runtime.recognition.spaces import unit
 from egosense.runtime.words.embed import embed_words
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import SENSORS, Sensor
@@ -45,6 +45,8 @@ class Catalog:
         self._vectors = ExampleVectors(model, library)
         self._words: dict[str, Floats] = {}
         self._built_from: tuple[int, Sequence[str] | None] | None = None
+        # By id: what each activity was made from, and the result.
+        self._completed: dict[str, tuple[object, Activity]] = {}
         self._told_outdated: set[str] = set()
         self._lock = threading.Lock()
         self.refresh()
@@ -77,21 +79,26 @@ class Catalog:
         self._embed_words([prompt for entry in entries for prompt in entry.prompts])
         wanted = {None, *(entry.activity.id for entry in entries)}
         examples = [item for item in self.library.examples() if item.activity_id in wanted]
-        vectors = self._vectors.load(examples)
-        taught: dict[tuple[str | None, str], list[Vectors]] = defaultdict(list)
+        self._vectors.load(examples)
+        taught: dict[tuple[str | None, str], list[str]] = defaultdict(list)
         for example in examples:
-            taught[example.activity_id, example.kind] += vectors[example.id]
-        self.activities = [
-            self._complete(
-                entry, taught[entry.activity.id, "example"], taught[entry.activity.id, "counter"]
+            taught[example.activity_id, example.kind].append(example.id)
+        completed = {}
+        for entry in entries:
+            key = entry.activity.id
+            parts = entry, taught[key, "example"], taught[key, "counter"]
+            # Teaching one activity must not cost a thousand their prototypes.
+            known = self._completed.get(key)
+            completed[key] = (
+                known if known and known[0] == parts else (parts, self._complete(*parts))
             )
-            for entry in entries
-        ]
+        self._completed = completed
+        self.activities = [activity for _, activity in completed.values()]
         self.scorer = Scorer(
             [activity for activity in self.activities if activity.rules.enabled],
             self.model.calibration,
             self.model.bundle.manifest.shared,
-            taught[None, "background"],
+            self._vectors.of(taught[None, "background"]),
         )
         self._tell_outdated(examples)
 
@@ -99,7 +106,8 @@ class Catalog:
         new = [prompt for prompt in dict.fromkeys(prompts) if prompt not in self._words]
         self._words.update(zip(new, embed_words(self.model.bundle, new), strict=True))
 
-    def _complete(self, entry: Entry, takes: list[Vectors], counters: list[Vectors]) -> Activity:
+    def _complete(self, entry: Entry, example_ids: list[str], counter_ids: list[str]) -> Activity:
+        takes = self._vectors.of(example_ids)
         words = None
         if entry.prompts:
             embedded = np.array([self._words[text] for text in entry.prompts])
@@ -131,7 +139,7 @@ class Catalog:
             example_count=len(takes),
             words=words,
             prototypes=prototypes,
-            counters=counters,
+            counters=self._vectors.of(counter_ids),
         )
 
     def _tell_outdated(self, examples: Sequence[Example]) -> None:

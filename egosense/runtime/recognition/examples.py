@@ -36,32 +36,34 @@ class ExampleVectors:
         self._library = library
         self._loaded: dict[str, _Derived] = {}
 
-    def load(self, examples: Sequence[Example]) -> dict[str, list[Vectors]]:
-        """By id: an example's one mean, or each window of a counter-example or background."""
-        loaded = {item.id: self._loaded.get(item.id) or self._stored(item) for item in examples}
-        fresh = {item.id: self._derive(item) for item in examples if loaded[item.id] is None}
+    def load(self, examples: Sequence[Example]) -> None:
+        """Hold these examples in memory, and no others."""
+        held = self._loaded | self._stored({item.id for item in examples} - self._loaded.keys())
+        fresh = {item.id: self._derive(item) for item in examples if item.id not in held}
         # Outdated examples are tried again next time, when their files may be back.
         self._store({key: derived for key, derived in fresh.items() if not derived.outdated})
-        self._loaded = {key: derived or fresh[key] for key, derived in loaded.items()}
-        return {
-            key: [
-                {space: np.frombuffer(data, np.float32) for space, data in window.items()}
-                for window in derived.windows
-            ]
-            for key, derived in self._loaded.items()
-        }
+        self._loaded = {item.id: held.get(item.id) or fresh[item.id] for item in examples}
+
+    def of(self, example_ids: Sequence[str]) -> list[Vectors]:
+        """Each example's one mean, or each window of a counter-example or of background."""
+        return [
+            {space: np.frombuffer(data, np.float32) for space, data in window.items()}
+            for example_id in example_ids
+            for window in self._loaded[example_id].windows
+        ]
 
     def outdated(self, example: Example) -> list[Sensor]:
         """The sensors for which a loaded example must be taught again."""
         return self._loaded[example.id].outdated
 
-    def _stored(self, example: Example) -> _Derived | None:
+    def _stored(self, example_ids: set[str]) -> dict[str, _Derived]:
+        query = "SELECT vectors FROM vectors WHERE example_id = ? AND spaces = ?"
         with self._library.database.reading() as db:
-            row = db.execute(
-                "SELECT vectors FROM vectors WHERE example_id = ? AND spaces = ?",
-                (example.id, self._model.spaces.identity),
-            ).fetchone()
-        return row and msgspec.msgpack.decode(row[0], type=_Derived)
+            return {
+                key: msgspec.msgpack.decode(data, type=_Derived)
+                for key in example_ids
+                for (data,) in db.execute(query, (key, self._model.spaces.identity))
+            }
 
     def _store(self, fresh: dict[str, _Derived]) -> None:
         if not fresh:
