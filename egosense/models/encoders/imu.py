@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from egosense.models.blocks import Block
-from egosense.runtime.bundle import ImuSpec
 from egosense.sensors.chunks import GRAVITY
 
-PATCH = ImuSpec().patch
-CHANNELS = ImuSpec().width // PATCH
+# As a bundle's `ImuSpec` states them: samples in a patch, and accel, gyro and has-gyro.
+PATCH = 50
+CHANNELS = 7
 _VIEW_CHANNELS = 31
 
 

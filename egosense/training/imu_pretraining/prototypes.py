@@ -16,8 +16,9 @@ from egosense.training.imu_pretraining.spaces import MotionGraph
 LABELS = {"walking": "walking", "running": "running", "climbing stairs": "stairs"}
 
 _SLOPE = 8.0
-# The bar is set so that this share of an activity's own windows falls below it.
-_MISSED_SHARE = 0.05
+# The bar, as a share of how close the training wearers usually come. New wearers come less close,
+# and unrelated motion stays well below.
+_BAR_SHARE = 0.45
 
 
 def builtin_prototypes(
@@ -28,7 +29,7 @@ def builtin_prototypes(
         takes = [_motion_vectors(graph, r) for r in recordings if r.label == label]
         windows = torch.cat(takes)
         direction = unit(windows.mean(0))
-        bar = np.quantile(stretch((windows @ direction).numpy()), _MISSED_SHARE)
+        bar = _BAR_SHARE * np.median(stretch((windows @ direction).numpy()))
         activities.append(
             BundledActivity(
                 name=name,

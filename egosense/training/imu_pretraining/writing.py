@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
-import onnx
 import torch
 from msgspec import structs
 from torch import Tensor
@@ -16,10 +15,8 @@ from egosense.runtime.backends.spec import Axis
 from egosense.runtime.bundle import BundledActivity, ImuSpec
 from egosense.runtime.recognition.motion import INDEX_NAME, MAX_PATCHES, SPACES, MotionWeights
 from egosense.sensors.chunks import GRAVITY
-from egosense.training.export.graphs import export_graph, reference_cases, seal_graph
+from egosense.training.export.graphs import export_graph
 from egosense.training.imu_pretraining.spaces import MotionGraph
-
-_NAME = "motion"
 
 
 def write_weights(graph: MotionGraph, activities: Sequence[BundledActivity], folder: Path) -> None:
@@ -30,27 +27,16 @@ def write_weights(graph: MotionGraph, activities: Sequence[BundledActivity], fol
         _made_up_window(7, size=3, has_gyro=False),
         _made_up_window(1, size=1),
     ]
-    inputs = [{"patches": window} for window in windows]
+    inputs, *checks = ({"patches": window} for window in windows)
     dynamic = {"patches": {1: Axis("patches", 1, MAX_PATCHES, MAX_PATCHES)}}
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        traced, bare = Path(first), Path(second)
-        spec = export_graph(graph, traced, _NAME, inputs=inputs[0], outputs=SPACES, dynamic=dynamic)
-        _save_bare(traced / spec.file, bare / spec.file)
-        spec = seal_graph(bare, _NAME, reference_cases(graph, inputs, SPACES), dynamic)
-        folder.mkdir(parents=True, exist_ok=True)
-        copy_graph(spec, bare, folder)
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        spec = export_graph(
+            graph, scratch, "motion", inputs=inputs, outputs=SPACES, dynamic=dynamic, checks=checks
+        )
+        copy_graph(spec, scratch, folder)
     weights = MotionWeights(structs.replace(spec, cpu_only=True), tuple(activities))
     (folder / INDEX_NAME).write_bytes(msgspec.json.encode(weights) + b"\n")
-
-
-def _save_bare(source: Path, target: Path) -> None:
-    """One file, without the exporter's stack traces, which name the trainer's own folders."""
-    model = onnx.load(source)
-    graph = model.graph
-    del graph.value_info[:]
-    for part in (graph, *graph.node, *graph.initializer, *graph.input, *graph.output):
-        part.ClearField("metadata_props")
-    onnx.save(model, target)
 
 
 def _made_up_window(patches: int, *, size: float, has_gyro: bool = True) -> Tensor:

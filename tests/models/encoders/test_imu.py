@@ -1,0 +1,46 @@
+import pytest
+import torch
+
+from egosense.models.encoders.imu import (
+    CHANNELS,
+    PAPER_CONFIG,
+    PATCH,
+    ImuConfig,
+    ImuTransformer,
+    mean_token,
+)
+from egosense.runtime.bundle import ImuSpec
+
+
+@pytest.fixture(params=["convolution", "linear"])
+def transformer(request):
+    torch.manual_seed(0)
+    return ImuTransformer(ImuConfig(width=16, hidden=32, stem=request.param, stem_width=8)).eval()
+
+
+def test_its_patches_are_the_ones_that_the_runtime_cuts():
+    assert (ImuSpec().patch, ImuSpec().width) == (PATCH, PATCH * CHANNELS)
+
+
+def test_the_papers_preset_has_the_size_in_its_table_3():
+    with torch.device("meta"):
+        size = sum(parameter.numel() for parameter in ImuTransformer(PAPER_CONFIG).parameters())
+    assert size == pytest.approx(15.55e6, rel=0.005)
+
+
+@pytest.mark.parametrize("real", [1, 5, 30])
+def test_padding_changes_no_real_token(transformer, real):
+    padded = 5 * torch.randn(1, 32, 350)
+    tokens = transformer(padded, torch.arange(32)[None] < real)
+    torch.testing.assert_close(tokens[:, :real], transformer(padded[:, :real]), atol=1e-4, rtol=0)
+
+
+def test_a_row_with_no_imu_stays_finite(transformer):
+    mask = torch.zeros(1, 4, dtype=torch.bool)
+    assert mean_token(transformer(torch.zeros(1, 4, 350), mask), mask).isfinite().all()
+
+
+def test_the_order_of_patches_shows(transformer):
+    patches = torch.randn(1, 8, 350)
+    forwards, backwards = transformer(patches).mean(1), transformer(patches.flip(1)).mean(1)
+    assert not torch.allclose(forwards, backwards, atol=1e-3)
