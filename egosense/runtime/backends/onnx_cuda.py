@@ -9,11 +9,11 @@ from egosense.runtime.backends.onnx_runtime import SessionGraph, session_options
 from egosense.runtime.backends.reference import Form, first_that_agrees
 from egosense.runtime.backends.spec import BackendError, Graph, GraphSpec
 
-PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")
+PROVIDER = "CUDAExecutionProvider"
 
 
 def has_cuda_provider() -> bool:
-    return PROVIDERS[0] in onnxruntime.get_available_providers()
+    return PROVIDER in onnxruntime.get_available_providers()
 
 
 class CudaProviderBackend:
@@ -30,12 +30,12 @@ class CudaProviderBackend:
             Form(
                 "onnxruntime cuda fp16",
                 "fp16",
-                lambda description: SessionGraph(to_half(path), options, description, PROVIDERS),
+                lambda description: SessionGraph(to_half(path), options, description, PROVIDER),
             ),
             Form(
                 "onnxruntime cuda fp32",
                 "fp32",
-                lambda description: SessionGraph(path, options, description, PROVIDERS),
+                lambda description: SessionGraph(path, options, description, PROVIDER),
             ),
         ]
         return first_that_agrees(forms, folder, spec)

@@ -1,7 +1,7 @@
 """ONNX Runtime on the CPU: int8 where the bundle has it and this processor gets it right."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,13 +12,21 @@ import onnxruntime
 from egosense.runtime.backends.batches import join_rows, split_rows
 from egosense.runtime.backends.files import verify_files
 from egosense.runtime.backends.reference import Form, first_that_agrees
-from egosense.runtime.backends.spec import Arrays, BackendError, Graph, GraphSpec, Precision
+from egosense.runtime.backends.spec import (
+    Arrays,
+    BackendError,
+    Graph,
+    GraphSpec,
+    Precision,
+    gpu_number,
+)
 
 # Beyond this, threads sharing one frame mostly wait for each other.
 MOST_THREADS = 4
 # On a smaller graph, waking a second thread costs more battery than it saves time.
 THREADED_ABOVE_BYTES = 50_000_000
 FATAL_ONLY = 4
+CPU_PROVIDER = "CPUExecutionProvider"
 
 
 def default_threads() -> int:
@@ -43,14 +51,15 @@ class SessionGraph:
         model: Path | bytes,
         options: onnxruntime.SessionOptions,
         description: str,
-        providers: Sequence[str] = ("CPUExecutionProvider",),
+        provider: str = CPU_PROVIDER,
     ) -> None:
         self.description = description
+        gpu = [] if provider == CPU_PROVIDER else [(provider, {"device_id": gpu_number()})]
         try:
             self._session = onnxruntime.InferenceSession(
                 model,
                 options,
-                providers,
+                [*gpu, CPU_PROVIDER],
                 # The fused operator is slower than its two parts.
                 disabled_optimizers=["SkipLayerNormFusion"],
                 enable_fallback=False,
@@ -58,8 +67,8 @@ class SessionGraph:
         # ONNX Runtime's errors have no common base.
         except Exception as error:
             raise BackendError(str(error).strip().partition("\n")[0]) from error
-        if providers[0] not in self._session.get_providers():
-            raise BackendError(f"{providers[0]} did not start")
+        if provider not in self._session.get_providers():
+            raise BackendError(f"{provider} did not start")
         self._outputs = [output.name for output in self._session.get_outputs()]
 
     def run(self, inputs: Arrays) -> dict[str, np.ndarray]:

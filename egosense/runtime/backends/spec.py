@@ -1,5 +1,6 @@
 """A graph as the manifest lists it, and the small interface that runs it."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, Protocol
@@ -50,6 +51,11 @@ class GraphSpec(Struct, frozen=True, kw_only=True):
     def batch(self) -> Axis | None:
         firsts = (axes[0] for axes in self.dynamic.values() if 0 in axes)
         return next((axis for axis in firsts if axis.name == BATCH), None)
+
+
+def gpu_number() -> int:
+    """Launchers such as Accelerate's start a process for each GPU, and say which is whose."""
+    return int(os.environ.get("LOCAL_RANK", 0))
 
 
 class BackendError(InputError):

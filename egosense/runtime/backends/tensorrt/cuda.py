@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from egosense.runtime.backends.spec import BackendError
+from egosense.runtime.backends.spec import BackendError, gpu_number
 
 Result = TypeVar("Result")
 # A pycuda stream: `handle` and `synchronize()`.
@@ -18,7 +18,7 @@ Stream = Any
 
 
 class Gpu:
-    """The first GPU that CUDA_VISIBLE_DEVICES allows.
+    """One of the GPUs that CUDA_VISIBLE_DEVICES allows: the first, unless a launcher says.
 
     CUDA's current context belongs to a thread, and one left pushed aborts the process at exit.
     So one thread pushes the primary context, does all the work, and pops it.
@@ -28,7 +28,7 @@ class Gpu:
         try:
             self.driver: Any = importlib.import_module("pycuda.driver")
             self.driver.init()
-            device = self.driver.Device(0)
+            device = self.driver.Device(gpu_number() % max(self.driver.Device.count(), 1))
             major, minor = device.compute_capability()
             self.name = f"{device.name()} (sm{major}{minor})"
         # Without a working driver, pycuda raises anything from ImportError to UnicodeDecodeError.

@@ -7,6 +7,7 @@ past a buffer's end, and a buffer that changes while a stream still uses it.
 
 import itertools
 import threading
+from functools import partial
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
@@ -66,6 +67,8 @@ class FakeCuda(ModuleType):
         self.memory, self.streams, self.pushed_on = {}, {}, []
         self.allocations = self.overlapped_uploads = 0
         self.is_full = False
+        self.Device = partial(self._device)
+        self.Device.count = lambda: 2
 
     def require_context(self):
         assert self.pushed_on == [threading.get_ident()], "no context is current on this thread"
@@ -78,7 +81,9 @@ class FakeCuda(ModuleType):
     def init(self):
         pass
 
-    def Device(self, number):
+    def _device(self, number):
+        self.opened = number
+
         def pop():
             self.require_context()
             self.pushed_on.pop()

@@ -111,6 +111,12 @@ def test_a_graph_that_asks_for_the_cpu_gets_it_whatever_the_backend(trt, tmp_pat
     assert load_afresh(tmp_path, spec) == "onnxruntime fp32"
 
 
+def test_each_process_of_a_launcher_takes_its_own_gpu(trt, cuda, monkeypatch):
+    monkeypatch.setenv("LOCAL_RANK", "3")
+    open_backend("tensorrt").close()
+    assert cuda.opened == 1
+
+
 def test_a_full_gpu_gives_way_to_the_cpu(trt, cuda, tmp_path, caplog):
     cuda.is_full = True
     assert load_afresh(tmp_path, write_graph(tmp_path), "auto").startswith("onnxruntime")
