@@ -78,7 +78,9 @@ def _looped(original: Path, folder: Path, loops: int) -> Path:
                     packet.stream = copies[packet.stream.index]
                     output.mux(packet)
     chunks = [chunk for chunk in source.chunks(sensors=("imu",)) if isinstance(chunk, ImuChunk)]
-    once = np.vstack([np.column_stack([c.times, c.accel, c.gyro]) for c in chunks])
+    once = np.vstack(
+        [np.column_stack([c.times, c.accel, c.gyro]) for c in chunks if c.gyro is not None]
+    )
     rows = np.vstack([once + np.pad([loop * period], (0, 6)) for loop in range(loops)])
     header = "time (s),ax (m/s^2),ay (m/s^2),az (m/s^2),gx (rad/s),gy (rad/s),gz (rad/s)"
     np.savetxt(path.with_suffix(".csv"), rows, "%.4f", ",", header=header, comments="")

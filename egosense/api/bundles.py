@@ -15,7 +15,7 @@ from egosense.errors import InputError
 from egosense.folders import cache_folder, home_folder
 from egosense.runtime.backends.files import verify_files
 from egosense.runtime.bundle import MANIFEST_NAME, Bundle
-from egosense.runtime.child import run_module
+from egosense.runtime.child import run_in_child
 from egosense.runtime.recognition.calibration import ARRAYS_NAME, SCALES_NAME
 from egosense.runtime.recognition.motion import packaged_graph
 
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 # Raise this when the export changes what it writes, so that cached bundles are made again.
 RECIPE = 2
-EXPORTER = "egosense.training.export.default"
+EXPORTER = "egosense.training.export.default:export_or_explain"
 BUNDLE_BYTES = 1_200_000_000
 PACKAGED_CALIBRATION = Path(__file__).parents[1] / "training" / "calibration" / "fitted"
 
@@ -110,7 +110,7 @@ def _export(folder: Path) -> Bundle:
     with tempfile.TemporaryDirectory(".draft", f"{folder.name}.", folder.parent) as scratch:
         draft = Path(scratch) / "bundle"
         draft.mkdir()
-        run_module(EXPORTER, draft)
+        run_in_child(EXPORTER, draft)
         draft.rename(folder)
     return _with_packaged_parts(Bundle.open(folder))
 

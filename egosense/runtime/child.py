@@ -2,11 +2,11 @@
 
 import logging
 import os
+import pkgutil
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from egosense.errors import InputError
@@ -15,34 +15,35 @@ INPUT_ERROR_STATUS = 2
 INTERRUPTED_STATUS = 130
 
 
-def run_module(module: str, folder: Path, *, stdin: bytes = b"") -> bytes:
-    """The parent's side: the child's standard output, or its InputError raised here."""
+def run_in_child(function: str, folder: Path, *, stdin: bytes = b"") -> bytes:
+    """What "module:function" returns for `folder`. Its InputError is raised again here."""
     # The parent's path, so that the user's working folder cannot shadow an installed package.
-    code = f"import sys; sys.path = {[*map(str, sys.path)]!r}; from {module} import main; main()"
-    child = subprocess.run(
-        [sys.executable, "-c", code, folder], input=stdin, stdout=subprocess.PIPE
-    )
+    path = [str(entry) for entry in sys.path]
+    code = f"import sys; sys.path = {path!r}; from {__name__} import serve; serve()"
+    command = [sys.executable, "-c", code, function, str(folder)]
+    child = subprocess.run(command, input=stdin, stdout=subprocess.PIPE)
     if child.returncode == INPUT_ERROR_STATUS:
         raise InputError(child.stdout.decode())
     if child.returncode == INTERRUPTED_STATUS:
         raise KeyboardInterrupt
     if child.returncode < 0:
         raise InputError(
-            f"A helper process ({module}) was killed by signal {-child.returncode}. If memory ran "
+            f"A helper process ({function}) was killed by signal {-child.returncode}. If memory ran "
             "out, close other programs and run again."
         )
     if child.returncode:
-        raise RuntimeError(f"{module} failed with status {child.returncode}; see above.")
+        raise RuntimeError(f"{function} failed with status {child.returncode}; see above.")
     return child.stdout
 
 
-def serve(work: Callable[[Path], bytes | None]) -> None:
+def serve() -> None:
     """The child's side."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("egosense").setLevel(logging.INFO)
     threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
     try:
-        sys.stdout.buffer.write(work(Path(sys.argv[1])) or b"")
+        work = pkgutil.resolve_name(sys.argv[1])
+        sys.stdout.buffer.write(work(Path(sys.argv[2])) or b"")
     except InputError as error:
         sys.stdout.buffer.write(str(error).encode())
         sys.exit(INPUT_ERROR_STATUS)

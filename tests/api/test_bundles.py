@@ -13,7 +13,6 @@ from egosense.errors import InputError
 
 SMALL_EXPORT = """
 import os, pathlib, time
-from egosense.runtime.child import serve
 from tests.runtime.backends.graphs import write_bundle
 
 def export(folder):
@@ -22,16 +21,13 @@ def export(folder):
     (here / f"{os.getpid()}.started").touch()
     while (here / "hold").exists():
         time.sleep(0.01)
-
-def main():
-    serve(export)
 """
 FIRST_RUN = """
 import logging, signal
 from egosense.api import bundles
 signal.signal(signal.SIGINT, signal.default_int_handler)
 logging.basicConfig(level=logging.INFO)
-bundles.EXPORTER = "small_export"
+bundles.EXPORTER = "small_export:export"
 print(bundles.default_bundle().folder, end="")
 """
 

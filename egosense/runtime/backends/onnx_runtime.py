@@ -25,6 +25,8 @@ from egosense.runtime.backends.spec import (
 MOST_THREADS = 4
 # On a smaller graph, waking a second thread costs more battery than it saves time.
 THREADED_ABOVE_BYTES = 50_000_000
+# A batch opens a second session, with a second copy of the weights. Live use stays under this.
+LEAST_BATCH = 5
 FATAL_ONLY = 4
 CPU_PROVIDER = "CPUExecutionProvider"
 
@@ -97,8 +99,8 @@ class RowGraph:
 
     def run(self, inputs: Arrays) -> dict[str, np.ndarray]:
         rows = split_rows(inputs, 1)
-        # A second session is a second copy of the weights: a row or two are not worth that.
-        spread = len(rows) - len(rows) % self._threads if len(rows) > self._threads > 1 else 0
+        is_batch = len(rows) >= LEAST_BATCH and self._threads > 1
+        spread = len(rows) - len(rows) % self._threads if is_batch else 0
         outputs = list(self._pool.map(self._solo.run, rows[:spread])) if spread else []
         return join_rows(outputs + [self._shared.run(row) for row in rows[spread:]])
 

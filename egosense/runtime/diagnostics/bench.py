@@ -62,8 +62,8 @@ def _time_graph(
 ) -> Iterator[StageTime]:
     try:
         graph = backend.load(bundle.folder, spec)
-    except BackendError as error:
-        log.warning("%s", error)
+    except BackendError as refusal:
+        log.warning("%s", refusal)
         return
     cases = load_cases(bundle.folder / spec.reference)
     error = round(worst_error(graph, cases), 5)

@@ -30,7 +30,7 @@ class Timing:
         low, median, high = np.percentile([sample.wall_ms for sample in samples], [10, 50, 90])
         # A mean, since some systems count CPU time in ticks longer than a run.
         cpu = np.mean([sample.cpu_ms for sample in samples])
-        return cls(*(round(float(value), 3) for value in (median, low, high, cpu)), len(samples))
+        return cls(float(median), float(low), float(high), float(cpu), len(samples))
 
 
 def time_once(work: Callable[[], object], *, items: int = 1) -> Sample:

@@ -11,7 +11,7 @@ import numpy as np
 from egosense.folders import cache_folder
 from egosense.runtime.backends.files import read_whole, write_whole
 from egosense.runtime.bundle import Bundle
-from egosense.runtime.child import run_module
+from egosense.runtime.child import run_in_child
 from egosense.sensors.chunks import Floats
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def embed_words(bundle: Bundle, texts: Sequence[str]) -> Floats:
 
 def embed_afresh(bundle: Bundle, texts: Sequence[str]) -> Floats:
     request = json.dumps(texts).encode()
-    output = run_module("egosense.runtime.words.worker", bundle.folder, stdin=request)
+    output = run_in_child("egosense.runtime.words.worker:embed_input", bundle.folder, stdin=request)
     return np.frombuffer(output, np.float32).reshape(len(texts), -1)
 
 

@@ -8,7 +8,6 @@ import transformers
 from egosense.errors import InputError
 from egosense.models.encoders import siglip, whisper
 from egosense.runtime.bundle import AudioSpec, Bundle, Manifest, VideoSpec, WordsSpec
-from egosense.runtime.child import serve
 from egosense.training.export.audio import export_audio
 from egosense.training.export.download import fetch
 from egosense.training.export.video import export_video
@@ -40,7 +39,7 @@ def export_default(folder: Path) -> None:
     Bundle(folder, manifest).write_manifest()
 
 
-def _export_or_explain(folder: Path) -> None:
+def export_or_explain(folder: Path) -> None:
     try:
         export_default(folder)
     except OSError as error:
@@ -48,7 +47,3 @@ def _export_or_explain(folder: Path) -> None:
             f"Could not prepare the models ({error}). Free some disk space, or set EGOSENSE_CACHE "
             "to another folder, and run again."
         ) from error
-
-
-def main() -> None:
-    serve(_export_or_explain)

@@ -4,7 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from transformers.models.siglip.modeling_siglip import (
+    SiglipMultiheadAttentionPoolingHead,
+    SiglipVisionModel,
+)
 
 from egosense.models.encoders.siglip import SiglipFrames
 from egosense.runtime.backends.spec import BATCH, Axis, GraphSpec
@@ -56,7 +59,7 @@ def write_int8(model: SiglipFrames, path: Path) -> None:
     _finish(graph, x, tower, rows=1)
 
 
-def _patches(graph: GraphWriter, frames: str, tower: nn.Module) -> str:
+def _patches(graph: GraphWriter, frames: str, tower: SiglipVisionModel) -> str:
     """A row for each patch, which turns the patch convolution into one matmul."""
     patch = tower.config.patch_size
     across = tower.config.image_size // patch
@@ -65,19 +68,19 @@ def _patches(graph: GraphWriter, frames: str, tower: nn.Module) -> str:
     return graph.op("Reshape", x, [0, across * across, patch * patch * 3])
 
 
-def _patch_embedding(tower: nn.Module) -> Dense:
+def _patch_embedding(tower: SiglipVisionModel) -> Dense:
     """Its bias has a row for each patch: the position is part of it."""
     convolution, positions = tower.embeddings.patch_embedding, tower.embeddings.position_embedding
     kernel = array(convolution.weight).transpose(2, 3, 1, 0).reshape(-1, convolution.out_channels)
     return Dense(kernel, array(convolution.bias + positions.weight))
 
 
-def _finish(graph: GraphWriter, x: str, tower: nn.Module, *, rows: int | str) -> None:
+def _finish(graph: GraphWriter, x: str, tower: SiglipVisionModel, *, rows: int | str) -> None:
     x = _pool(graph, plain_layers.norm(graph, x, Norm.of(tower.post_layernorm)), tower.head)
     graph.finish(plain_layers.unit_rows(graph, x), "tokens", [rows, tower.config.hidden_size])
 
 
-def _pool(graph: GraphWriter, x: str, head: nn.Module) -> str:
+def _pool(graph: GraphWriter, x: str, head: SiglipMultiheadAttentionPoolingHead) -> str:
     """Attention by one learned query.
 
     The query is constant, so it folds into the keys' matrix, and the values' matrix can be

@@ -1,7 +1,8 @@
 """A pre-norm transformer's weights as plain arrays, read from Hugging Face's layers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -70,7 +71,8 @@ class SourceBlock:
     """The modules of one block, under one set of names."""
 
     attention_norm: nn.LayerNorm
-    attention: nn.Module
+    # Hugging Face's, with q_proj, k_proj, v_proj, out_proj and num_heads.
+    attention: Any
     mlp_norm: nn.LayerNorm
     expand: nn.Linear
     contract: nn.Linear
@@ -106,14 +108,14 @@ def observe(sources: Sequence[SourceBlock], run: Callable[[], object]) -> list[B
     return [BlockInputs(*(np.vstack(rows.pop(layer)) for layer in layers)) for layers in watched]
 
 
-def siglip_blocks(layers: nn.ModuleList) -> list[SourceBlock]:
+def siglip_blocks(layers: Iterable[Any]) -> list[SourceBlock]:
     return [
         SourceBlock(x.layer_norm1, x.self_attn, x.layer_norm2, x.mlp.fc1, x.mlp.fc2, False)
         for x in layers
     ]
 
 
-def whisper_blocks(layers: nn.ModuleList) -> list[SourceBlock]:
+def whisper_blocks(layers: Iterable[Any]) -> list[SourceBlock]:
     return [
         SourceBlock(x.self_attn_layer_norm, x.self_attn, x.final_layer_norm, x.fc1, x.fc2, True)
         for x in layers

@@ -45,6 +45,13 @@ def export_words(model: SiglipWords, tokenizer_file: Path, folder: Path) -> Grap
 
 
 def _halved(block: Block) -> Block:
-    layers = {name: getattr(block, name) for name in ("qkv", "attention_out", "expand", "contract")}
-    halved = {name: Dense(x.weight.astype(np.float16), x.bias) for name, x in layers.items()}
-    return replace(block, **halved)
+    def half(dense: Dense) -> Dense:
+        return Dense(dense.weight.astype(np.float16), dense.bias)
+
+    return replace(
+        block,
+        qkv=half(block.qkv),
+        attention_out=half(block.attention_out),
+        expand=half(block.expand),
+        contract=half(block.contract),
+    )

@@ -19,7 +19,7 @@ def backend():
         yield opened
 
 
-@pytest.mark.parametrize("count", [1, 2, 3, 8])
+@pytest.mark.parametrize("count", [1, 2, 5, 8])
 def test_a_batch_comes_back_whole_and_in_order(backend, tmp_path, monkeypatch, count):
     monkeypatch.setattr(onnx_runtime, "THREADED_ABOVE_BYTES", 0)
     graph = backend.load(tmp_path, write_graph(tmp_path, int8_weight=WEIGHT))
@@ -70,7 +70,7 @@ def test_telemetry_is_off():
 
 def test_a_frames_token_depends_on_neither_its_batch_nor_the_threads(backend, default_bundle):
     spec = default_bundle.manifest.graphs["video"]
-    frames = np.random.default_rng(0).integers(0, 256, (3, 224, 224, 3), np.uint8)
+    frames = np.random.default_rng(0).integers(0, 256, (5, 224, 224, 3), np.uint8)
     graph = backend.load(default_bundle.folder, spec)
     together = graph.run({"frames": frames})["tokens"]
     np.testing.assert_array_equal(graph.run({"frames": frames[:1]})["tokens"], together[:1])

@@ -28,7 +28,7 @@ def test_words_are_embedded_once_and_again_if_their_entry_is_damaged(
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
 
     with monkeypatch.context() as patch:
-        patch.setattr(embed, "run_module", pytest.fail)
+        patch.setattr(embed, "run_in_child", pytest.fail)
         np.testing.assert_array_equal(embed_words(default_bundle, texts), vectors[:3])
         assert embed_words(default_bundle, []).shape == (0, 768)
 

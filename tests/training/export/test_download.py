@@ -19,7 +19,8 @@ from egosense.models.encoders.pinned import PinnedFile, PinnedWeights
 from egosense.runtime.child import serve
 from egosense.training.export.download import fetch
 model = PinnedWeights("maker/model", "{REVISION}", (PinnedFile("weights", 2_000_000, "{DIGEST}"),))
-serve(lambda _: bytes(fetch([model])[0] / "weights"))
+work = lambda _: bytes(fetch([model])[0] / "weights")
+serve()
 """
 
 
@@ -51,7 +52,7 @@ def fetch(tmp_path):
     def run(port):
         env = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
         env |= {"HF_HOME": str(tmp_path), "HF_ENDPOINT": f"http://127.0.0.1:{port}"}
-        command = [sys.executable, "-c", FETCH, tmp_path]
+        command = [sys.executable, "-c", FETCH, "__main__:work", tmp_path]
         return subprocess.run(command, env=env, capture_output=True, text=True)
 
     return run
