@@ -14,6 +14,8 @@ from egosense.sensors.files.container import decode_from
 
 # Containers round time stamps to the millisecond.
 _STAMP_ROUNDING = 0.001
+# swscale's BILINEAR, ACCURATE_RND and FULL_CHR_H_INT. PyAV names the last two only from 18 on.
+_ANTIALIASED = 0x2 | 0x40000 | 0x2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +55,3 @@ class VideoTrack:
         scaled = reformatter.reformat(frame, width, size, "rgb24", interpolation=_ANTIALIASED)
         upright = np.rot90(scaled.to_ndarray()[:, :size], round(frame.rotation / 90))
         return np.ascontiguousarray(upright, dtype=np.uint8)
-
-
-_Flags = av.video.reformatter.Interpolation
-_ANTIALIASED = _Flags.BILINEAR | _Flags.ACCURATE_RND | _Flags.FULL_CHR_H_INT
