@@ -8,7 +8,7 @@ def test_an_activity_is_added_changed_renamed_and_removed(egosense):
     egosense("activities", "rename", "tea", "chai")
     chai = listed(egosense)["chai"]
     assert chai["descriptions"] == ["a teapot", "une théière"]
-    assert (chai["threshold"], chai["cooldown_seconds"], chai["min_seconds"]) == (0.8, 60, 2)
+    assert (chai["threshold"], chai["cooldown_seconds"], chai["min_seconds"]) == (0.8, 60, 1)
     egosense("activities", "remove", "chai")
     assert "chai" not in listed(egosense)
 

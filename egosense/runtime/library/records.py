@@ -24,7 +24,7 @@ class Rules(Struct, frozen=True, kw_only=True):
     """When an activity is named, and when that becomes an event."""
 
     threshold: float = 0.5
-    min_seconds: float = 2.0
+    min_seconds: float = 1.0
     cooldown_seconds: float = 0.0
     enabled: bool = True
 

@@ -32,6 +32,8 @@ class SpaceScale(Struct, frozen=True, kw_only=True):
     sharpness: float = FULL_SHARPNESS
     # How much more steeply it falls when the camera judges the activity too.
     beside_falloff: float = 0.0
+    # Log-odds granted to a taught activity when there is no camera to ask.
+    allowance: float = 0.0
 
 
 class WordsScale(Struct, frozen=True, kw_only=True):

@@ -89,7 +89,10 @@ class Weigher:
             for space, own in cosines.items()
         }
         if "video" not in cosines:
-            return evidence
+            return {
+                space: says + self._has[space] * self._scales.spaces[space].allowance
+                for space, says in evidence.items()
+            }
         camera, seen = evidence.pop("video"), self._has["video"]
         # A finer reading, for examples that all show one scene. It can only object.
         scene = self._one_scene * self._scene.evidence(cosines["video"]).clip(max=0)

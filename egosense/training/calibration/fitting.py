@@ -21,6 +21,9 @@ PRIOR = -1.1
 # Words alone are named at the cosine that this share of wrong pairs reach.
 WORDS_FALSE_ACCEPTS = 0.028
 RANKING_WEIGHT = 2.0
+# Lifts a wearer's own windows from 85% named to 92%, on spans held out of HAPT's training rows.
+# It goes with posture, which only taught activities have.
+IMU_ALLOWANCE = 1.2
 
 _FIRST_GUESS = SpaceScale(
     agreement=0.5, agreement_examples=1, slope=8, falloff=0.5, midpoint=0.1, rise=0.5
@@ -66,7 +69,8 @@ def fit_scales(
     free = {"video": _OWN | {"sharpness": (0.3, 0.995)}, "scene": _SCENE, "words": _MIXING}
     free |= dict.fromkeys(("audio", "motion", "posture"), _BESIDE)
     guesses = parts | {"video": _VIDEO_GUESS}
-    return _scales(_minimise(guesses, free, partial(_total_loss, [*video, *together])))
+    parts = _minimise(guesses, free, partial(_total_loss, [*video, *together]))
+    return _scales(parts | {"posture": structs.replace(parts["posture"], allowance=IMU_ALLOWANCE)})
 
 
 def log_odds(trials: Trials, scales: Scales) -> np.ndarray:

@@ -29,8 +29,9 @@ def test_an_event_has_an_onset_before_its_decision_and_one_id():
     assert (end.time, end.decided, end.reason, end.id) == (12.5, 18, "stopped", start.id)
 
 
-def test_one_high_window_is_not_an_event():
-    assert track([0.1, 0.1, 0.99, 0.1, 0.1]) == []
+def test_one_window_is_an_event_only_if_it_is_very_sure():
+    assert track([0.1, 0.1, 0.95, 0.1, 0.1]) == []
+    assert track([0.1, 0.1, 0.99, 0.1, 0.1])[0].decided == 3
 
 
 def test_a_few_windows_that_barely_pass_are_not_an_event():

@@ -29,10 +29,10 @@ def windows(results):
 
 def test_off_holds_from_the_very_next_window_until_on(catalog):
     results = play(
-        catalog, photo_frames("coffee", 0, 9), end=9, toggles=["video=on@7", "Video = OFF @ 3"]
+        catalog, photo_frames("coffee", 0, 11), end=11, toggles=["video=on@7", "Video = OFF @ 3"]
     )
     found = windows(results)
-    assert [end for end, window in found.items() if window.sensors] == [1, 2, 3, 8, 9]
+    assert [end for end, window in found.items() if window.sensors] == [1, 2, 3, 8, 9, 10, 11]
     assert (found[3].activity, found[4].activity, found[4].scores) == (COFFEE, None, {})
     assert [r.reason for r in results if isinstance(r, EventEnd)] == ["sensor lost", "source ended"]
 
