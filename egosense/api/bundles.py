@@ -82,13 +82,14 @@ def _open_whole(folder: Path) -> Bundle | None:
     if not folder.exists():
         return None
     try:
-        bundle = _with_packaged_parts(Bundle.open(folder))
-        for spec in bundle.manifest.graphs.values():
-            verify_files(folder, spec)
+        bundle = Bundle.open(folder)
+        for name, spec in bundle.manifest.graphs.items():
+            if name != "motion":
+                verify_files(folder, spec)
     except InputError:
         log.warning("The cached models in %s are damaged, and must be made again.", folder)
         return None
-    return bundle
+    return _with_packaged_parts(bundle)
 
 
 def _export(folder: Path) -> Bundle:

@@ -28,7 +28,7 @@ def run_in_child(function: str, folder: Path, *, stdin: bytes = b"") -> bytes:
         raise KeyboardInterrupt
     if child.returncode < 0:
         raise InputError(
-            f"A helper process ({function}) was killed by signal {-child.returncode}. If memory ran "
+            f"A child process ({function}) was killed by signal {-child.returncode}. If memory ran "
             "out, close other programs and run again."
         )
     if child.returncode:
