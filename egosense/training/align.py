@@ -70,7 +70,11 @@ def align(
         )
     target = out or installed_folder()
     check_destination(target)
-    with Workspace(request, every_frame=False) as workspace, ExitStack() as stack:
+    # Sound is matched with what the camera sees, but the IMU with how that moves.
+    every_frame = request.config.data.every_frame and any(
+        _has_video_and_imu(row, request) for row in rows or ()
+    )
+    with Workspace(request, every_frame=every_frame) as workspace, ExitStack() as stack:
         if rows is None:
             _require_unchanged_encoders(workspace)
             samples = stack.enter_context(worn_samples(request.base)).only(request.sensors).paired()
@@ -94,6 +98,14 @@ def align(
             keep_old_as=None if out else previous_folder(),
         )
         return weighing.trust if workspace.accelerator.is_main_process else None
+
+
+def _has_video_and_imu(row: ManifestRow, request: Request) -> bool:
+    try:
+        found = open_source(str(row.path), request.reading, warn=False).sensors
+    except InputError:  # The survey reports it.
+        return False
+    return {"video", "imu"} <= set(found) & set(request.sensors)
 
 
 def _require_unchanged_encoders(workspace: Workspace) -> None:

@@ -29,6 +29,7 @@ AtLeastTwo = Annotated[int, Meta(ge=2)]
 class DataConfig(Struct, frozen=True):
     held_out: Annotated[float, Meta(ge=0, le=0.5)]
     refit: bool
+    every_frame: bool
     hop_seconds: Annotated[float, Meta(ge=0.1, le=5)]
     workers: Count
 

@@ -59,7 +59,6 @@ def learn(
         log.info("Training again, now with the groups that were set aside.")
         bench = bench.on_all_groups()
         network = pipeline(bench)
-        mix = words.starting_mix
-        words = train_words(bench, network, vocabulary, sensors=labelled, starting_mix=mix)
+        words = train_words(bench, network, vocabulary, sensors=labelled, start=words.start)
         own = OwnSpaces(bench, network, workspace.choice, workspace.backend)
     return Learned(bench, network, words, own, weighing, labelled)

@@ -51,7 +51,7 @@ class Plan:
 
 def reproduce(manifest: Path, request: Request, protocol: Protocol) -> Report | None:
     """Finished trainings stay in the cache, so a second run only measures."""
-    with Workspace(request, every_frame=True) as workspace:
+    with Workspace(request, every_frame=request.config.data.every_frame) as workspace:
         found = workspace.survey(manifest, CheckedManifest(manifest), SPLITS)
         check_classes(manifest, found.outline, request.sensors)
         outline = plan(manifest, found.outline, protocol)

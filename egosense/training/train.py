@@ -43,7 +43,7 @@ def train(manifest: Path, out: Path, request: Request) -> Bundle | None:
     inherited = tuple(shared.slots) if shared else ()
     if start:
         request = _continuing(request, start, _in_order(*labelling, *inherited))
-    with Workspace(request, every_frame=True) as workspace:
+    with Workspace(request, every_frame=request.config.data.every_frame) as workspace:
         found = workspace.survey(manifest, rows, SPLITS)
         check_classes(manifest, found.outline, labelling)
         config, stages = request.config, request.config.stages

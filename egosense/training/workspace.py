@@ -89,12 +89,13 @@ class Workspace:
 
     def bench(self, data: TrainingData, *purpose: object) -> Bench:
         """Its checkpoints belong to these samples and settings, and to nothing else."""
-        config = self.request.config
+        config, manifest = self.request.config, self.choice.manifest
         parts = (data.fit, data.held_out, data.other_classes)
         identity = [
             RECIPE,
             config,
-            self.choice.manifest,
+            [manifest.video, manifest.audio, manifest.imu, manifest.words],
+            manifest.graphs.get("fusion"),
             repr(purpose),
             [p.fingerprint() for p in parts],
         ]

@@ -37,7 +37,7 @@ def write_recording(path, label, rng):
             picture[4:28, 4:28] = np.clip(COLOURS[colour] + rng.normal(0, 12, 3), 0, 255)
             file.mux(video.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         times = np.arange(int(16_000 * SECONDS)) / 16_000
-        tone = np.sin(2 * np.pi * PITCHES[pitch] * rng.uniform(0.9, 1.1) * times)
+        tone = np.sin(2 * np.pi * PITCHES[pitch] * rng.uniform(0.99, 1.01) * times)
         sound = (8000 * tone + rng.normal(0, 300, len(times))).astype(np.int16)
         frame = av.AudioFrame.from_ndarray(sound[None], format="s16", layout="mono")
         frame.sample_rate = 16_000
@@ -79,7 +79,7 @@ def write_small_bundle(folder):
     graphs = {
         "video": _video_graph(folder, pixels),
         "audio": _audio_graph(folder, rng.normal(size=(BANDS, WIDTH // 2)).astype(np.float32)),
-        "words": _words_graph(folder, pixels, rng),
+        "words": _words_graph(folder, pixels),
     }
     manifest = Manifest(
         video=VideoSpec(identity="test/video", width=WIDTH, size=SIZE),
@@ -123,19 +123,19 @@ def _audio_graph(folder, bands):
     return seal_graph(folder, "audio", [case], {"mel": {2: Axis("frames", 2, 500, 3000)}})
 
 
-def _words_graph(folder, pixels, rng):
+def _words_graph(folder, pixels):
+    """It knows two words, as they stand at the end of a prompt."""
     with (folder / TOKENIZER_NAME).open("wb") as file:
         SentencePieceTrainer.train(
-            sentence_iterator=iter(LABELS),
+            sentence_iterator=iter(["red. blue."]),
             model_writer=file,
             model_type="word",
-            vocab_size=10,
+            vocab_size=6,
             pad_id=3,
             minloglevel=2,
         )
-    table = np.zeros((10, WIDTH), np.float32)
-    table[4:] = 0.1 * unit(rng.normal(size=(6, WIDTH)))
-    colours = token_ids(folder, list(COLOURS))[:, 0]
+    table = np.zeros((6, WIDTH), np.float32)
+    colours = token_ids(folder, ["red.", "blue."])[:, 0]
     pictures = np.full((len(COLOURS), SIZE, SIZE, 3), 30, np.uint8)
     pictures[:, 2:14, 2:14] = np.array(list(COLOURS.values()))[:, None, None]
     table[colours] = _look(pictures, pixels)
@@ -145,5 +145,5 @@ def _words_graph(folder, pixels, rng):
     rows = graph.op("Gather", table, graph.input("ids", np.int64, [BATCH, LENGTH]))
     total = graph.op("ReduceSum", rows, [1], keepdims=0)
     graph.finish(unit_rows(graph, total), "vectors", [BATCH, WIDTH])
-    case = Case({"ids": token_ids(folder, ["red"])}, {"vectors": table[colours[:1]]})
+    case = Case({"ids": token_ids(folder, ["red."])}, {"vectors": table[colours[:1]]})
     return seal_graph(folder, "words", [case], {"ids": {0: Axis(BATCH, 1, 8, 8)}})

@@ -22,7 +22,7 @@ from tests.training.replaying import best_label, last_window
 from tests.training.synthetic import LABELS, write_manifest
 
 # The pitch follows the colour. The pace follows nothing.
-RELATED = [label for label in LABELS if ("red" in label) == ("low" in label)]
+RELATED = [label for label in LABELS if label.startswith(("red low", "blue high"))]
 
 
 def rows_of(synthetic, split):

@@ -36,7 +36,10 @@ def test_with_novel_classes_every_table_is_there(synthetic, trained, request_for
     assert kinds == ["regular"] + 6 * ["missing modality"] + 12 * ["zero-shot"]
     assert tables["few-shot novel"].rows[0].figures["prototypes"].accuracy > 95
     assert [row.setting["shots"] for row in tables["am3"].rows] == ["0", "1", "5"]
-    assert tables["generalised"].rows[0].figures["H"].accuracy > 80
+    # The novel classes are base ones renamed, so only they can be mistaken.
+    base, novel, harmonic = (one.accuracy for one in tables["generalised"].rows[0].figures.values())
+    assert base > 95
+    assert novel <= harmonic <= (base + novel) / 2
     figures = [f for table in report.tables for row in table.rows for f in row.figures.values()]
     assert all(figure.low <= figure.accuracy <= figure.high for figure in figures)
 

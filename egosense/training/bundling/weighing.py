@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
+from scipy import stats
 
 from egosense.models.network import Network
 from egosense.runtime.bundle import Line
@@ -24,7 +25,8 @@ Subset = tuple[Sensor, ...]
 Value = TypeVar("Value")
 
 MOST_CLUSTERS = 40
-EXAMPLES_PER_CLUSTER = 5
+EXAMPLES_PER_CLASS = 5
+LEAST_GROUPS = 4
 # A sensor is believed if its AUROC is at least this, and its 95% interval lies above chance.
 LEAST_AUROC = 0.55
 
@@ -115,7 +117,10 @@ def weigh_without_labels(bench: Bench, network: Network) -> Weighing:
         views = _views(bench, network, asked)
         answers = (views[:, teacher] @ centres.T).argmax(axis=1)
         cosines = unit(weighing.blend[subset] @ views) @ centres.T
-        if trust := _trust(cosines, answers[:, None] == np.arange(len(centres)), asked.groups):
+        # An interval from so few groups would itself be a guess, so their stretches count instead.
+        few = len(np.unique(asked.groups)) < LEAST_GROUPS
+        groups = (asked.grouped_by_piece() if few else asked).groups
+        if trust := _trust(cosines, answers[:, None] == np.arange(len(centres)), groups):
             weighing.trust[subset] = trust
     return weighing
 
@@ -159,7 +164,7 @@ def _trust_by_labels(
     samples = unseen if len(unseen.classes) > 1 else _judged(bench, subset)
     asked = _having(samples, subset)
     pool = unseen if samples is unseen else bench.data.held_out.only(network.sensors)
-    taught = pool.of_each_class(EXAMPLES_PER_CLUSTER)
+    taught = pool.of_each_class(EXAMPLES_PER_CLASS)
     if not len(asked) or not len(taught):
         return None
     queries = unit(blend @ _views(bench, network, asked))
@@ -180,7 +185,7 @@ def _trust(cosines: np.ndarray, matches: np.ndarray, groups: np.ndarray) -> Trus
     means = [areas[usable & (groups == group)].mean() for group in np.unique(groups[usable])]
     if len(means) < 2:
         return None
-    margin = 1.96 * np.std(means, ddof=1) / math.sqrt(len(means))
+    margin = stats.t.ppf(0.975, len(means) - 1) * stats.sem(means)
     return Trust(
         int(usable.sum()), float(np.mean(means)), float(margin), fit_line(cosines, matches)
     )

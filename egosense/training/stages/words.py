@@ -1,6 +1,7 @@
 """AM3's `g` and `h`, learned on the finished network's embeddings."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,12 +21,13 @@ from egosense.training.stages.meta import filled_views, training_sampler
 
 GROUNDING_WINDOWS = 4096
 # Relative to the pictures' mean variance along a direction. Words lie far from any picture, so
-# the map must not lean on directions in which pictures hardly vary.
-GROUNDING_RIDGE = 200.0
+# unless the pictures are varied the map must not lean on directions in which they hardly vary.
+GROUNDING_RIDGES = (200.0, 20.0, 2.0)
 EXAMPLES_PER_CLASS = 64
+NAMES_FOR_A_CENTRE = 20
 WAYS = 5
 COSINE_SCALE = 12.0
-CHECKED_EPISODES = 200
+CHECKED_EPISODES = 150
 # The first guesses at `h`: from words counting as seven examples to counting for nothing.
 STARTING_MIXES = (-2.0, -1.0, 0.0, 1.0, 2.0, 4.0, 8.0)
 
@@ -40,12 +42,21 @@ class Vocabulary:
     match_video: bool
 
 
+class Start(NamedTuple):
+    """Where `g` and `h` begin. The defaults serve where no classes can judge them."""
+
+    ridge: float = GROUNDING_RIDGES[0]
+    # Whether words are centred on the training classes' names, not on everyday ones.
+    centred_on_names: bool = False
+    mix: float = 0.0
+
+
 @dataclass(frozen=True, slots=True)
 class WordsModel:
     am3: Am3
     # Unit video summaries of windows that `g` was grounded on, if it was.
     pictures: Tensor | None
-    starting_mix: float
+    start: Start
 
 
 def train_words(
@@ -54,7 +65,7 @@ def train_words(
     vocabulary: Vocabulary,
     *,
     sensors: tuple[Sensor, ...],
-    starting_mix: float | None = None,
+    start: Start | None = None,
 ) -> WordsModel:
     """Grounds `g`, then trains both networks by AM3's episode loss on the `sensors` with labels.
 
@@ -62,13 +73,26 @@ def train_words(
     """
     torch.manual_seed(bench.config.seed)
     am3 = Am3(bench.config.am3, words_width=len(vocabulary.centre), width=bench.config.fusion.width)
-    am3.words_centre.copy_(vocabulary.centre)
-    pictures = _ground(bench, network, am3) if vocabulary.match_video else None
+    pictures, maps = _groundings(bench, network) if vocabulary.match_video else (None, {})
     learned, judged = _divide_classes(bench, sensors)
     checks = _Episodes(bench, network, judged, vocabulary) if len(judged.classes) > 1 else None
-    if starting_mix is None:
-        starting_mix = 0.0 if checks is None else _best_starting_mix(am3, checks)
-    am3.start_mixing_at(starting_mix)
+
+    def begin(at: Start) -> Am3:
+        names = vocabulary.names[bench.data.classes]
+        am3.words_centre.copy_(names.mean(0) if at.centred_on_names else vocabulary.centre)
+        if maps:
+            am3.ground(maps[at.ridge])
+        am3.start_mixing_at(at.mix)
+        return am3.eval()
+
+    if start is None and checks is not None:
+        centres = {False, len(bench.data.classes) >= NAMES_FOR_A_CENTRE}
+        starts = [Start(ridge, centred) for ridge in GROUNDING_RIDGES for centred in centres]
+        start = min(starts, key=lambda at: checks.error(begin(at)))
+        starts = [start._replace(mix=mix) for mix in STARTING_MIXES]
+        start = min(starts, key=lambda at: checks.error(begin(at)))
+    start = start or Start()
+    begin(start)
     # With nothing to judge by, a few names would only be learned by heart.
     if len(learned.classes) > 1 and (checks is not None or "words" in bench.trainer.steps):
         episodes = _Episodes(bench, network, learned, vocabulary)
@@ -83,7 +107,7 @@ def train_words(
                 error=None if checks is None else checks.error,
             )
         )
-    return WordsModel(am3.cpu().eval(), pictures, starting_mix)
+    return WordsModel(am3.cpu().eval(), pictures, start)
 
 
 class _Episodes:
@@ -147,24 +171,18 @@ def _with_two_examples(samples: Samples) -> Samples:
     return samples.of_classes(labels[counts > 1])
 
 
-def _ground(bench: Bench, network: Network, am3: Am3) -> Tensor | None:
-    """Fits the ridge map from pictures to their windows' embeddings. Words take the same map."""
+def _groundings(bench: Bench, network: Network) -> tuple[Tensor | None, dict[float, Tensor]]:
+    """Pictures, and ridge maps from them to their embeddings. Words will take the same map."""
     samples = bench.data.fit.only(["video"]).at_most(GROUNDING_WINDOWS)
     if "video" not in network.sensors or len(samples) < 2:
-        return None
+        return None, {}
     summaries = [summarise_video(window.tokens["video"]) for window in samples.windows()]
     pictures = torch.from_numpy(np.array(summaries))
     centred = pictures - pictures.mean(0)
     covariance = centred.T @ centred
-    ridge = (GROUNDING_RIDGE * covariance.diagonal().mean() + 1e-6) * torch.eye(len(covariance))
-    embeddings = bench.feeder.infer(network, samples).embeddings[:, 0]
-    am3.ground(torch.linalg.solve(covariance + ridge, centred.T @ embeddings))
-    return pictures
-
-
-def _best_starting_mix(am3: Am3, checks: _Episodes) -> float:
-    def error(mix: float) -> float:
-        am3.start_mixing_at(mix)
-        return checks.error(am3.eval())
-
-    return min(STARTING_MIXES, key=error)
+    typical = (covariance.diagonal().mean() + 1e-6) * torch.eye(len(covariance))
+    crossed = centred.T @ bench.feeder.infer(network, samples).embeddings[:, 0]
+    return pictures, {
+        ridge: torch.linalg.solve(covariance + ridge * typical, crossed)
+        for ridge in GROUNDING_RIDGES
+    }
