@@ -103,12 +103,14 @@ class Weigher:
             seen = seen | ~np.isnan(words)
         # In the very scene of the examples, the camera may have nothing more to tell apart.
         same_scene = sigmoid((cosines["video"] - _SAME_SCENE_COSINE) / _GATE_WIDTH)
-        for space in evidence:
+        hints = np.zeros(())
+        for space, says in evidence.items():
             beside = self.lines[space].beside_video
-            evidence[space] = evidence[space] * np.where(
-                seen, beside + (1 - beside) * same_scene, 1
-            )
-        return evidence | {"video": ease(camera, above=_CAMERA_SURE) + scene}
+            weight = np.where(seen, beside + (1 - beside) * same_scene, 1)
+            evidence[space] = weight * says
+            # A sensor of little weight is eased with the camera, or it would settle close calls.
+            hints = hints + (1 - weight) * evidence[space]
+        return evidence | {"video": ease(camera + hints, above=_CAMERA_SURE) - hints + scene}
 
 
 def mixing_weights(
