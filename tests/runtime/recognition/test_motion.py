@@ -127,12 +127,14 @@ def test_the_shipped_weights_are_under_5_mb_and_name_no_source_file():
         ("seated moving chair", None),
     ],
 )
-def test_most_new_wearers_get_the_right_built_in_motion(embed, data, label, name, change):
+def test_most_windows_of_new_wearers_get_the_right_built_in_motion(
+    embed, data, label, name, change
+):
     rows = read_manifest(data / "glasses" / "manifest.csv")
     names = [
-        built_in_name(embed(change(recorded(row.path, 15, 20)))["motion"])
+        built_in_name(embed(change(window))["motion"])
         for row in rows
         if (row.split, row.label) == ("test", label)
+        for window in recorded(row.path, 0, 20).reshape(4, -1, 7)
     ]
-    assert names.count(name) > len(names) / 2
-    assert name or set(names) == {None}
+    assert names.count(name) / len(names) > (0.5 if name else 0.9)

@@ -13,7 +13,7 @@ from egosense.training.imu_pretraining.learning import broad_label_loss
 
 # Hertz, and m/s².
 BOUNCES = {"walking": (1.8, 2), "running": (2.8, 9), "stairs": (1.3, 4), "reading": (0.3, 0.05)}
-HEADER = "time (s),accel_x (m/s^2),accel_y (m/s^2),accel_z (m/s^2),gyro_x (rad/s),gyro_y,gyro_z"
+HEADER = "time,accel_x,accel_y,accel_z,gyro_x (rad/s),gyro_y (rad/s),gyro_z (rad/s)"
 
 
 def bounce(label, seconds, *, rate, seed):
