@@ -6,6 +6,9 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from benchmarks.recognition.bench import Bench, Clip, labels_of, top_1, truth_of, with_interval
+from egosense.runtime.library.records import Take
+from egosense.runtime.recognition.teaching import teach
+from egosense.sensors.names import Sensor
 
 EPISODES = 200
 QUERIES = 60
@@ -74,36 +77,44 @@ def one_room(bench: Bench) -> None:
     for clip in bench.clips(rows):
         people.setdefault(clip.row.group, []).append(clip)
     random = np.random.default_rng(0)
-    drawn = [list(map(str, random.choice(labels_of(rows), 5, replace=False))) for _ in range(30)]
-    cases = {
-        "5 gestures": drawn,
-        "swipe left or right": [["swipe left", "swipe right"]],
-        "sit down or stand up": [["sit to stand", "stand to sit"]],
-    }
-    for case, sets in cases.items():
+    drawn = [list(map(str, random.choice(labels_of(rows), 5, replace=False))) for _ in range(10)]
+    setups: list[tuple[str, list[list[str]], list[Sensor], bool]] = [
+        ("5 gestures", drawn, ["video"], False),
+        ("5 gestures, with background", drawn, ["video"], True),
+        ("5 gestures", drawn, ["video", "imu"], False),
+        ("swipe left or right", [["swipe left", "swipe right"]], ["video"], False),
+        ("swipe left or right", [["swipe left", "swipe right"]], ["video", "imu"], False),
+        ("sit down or stand up", [["sit to stand", "stand to sit"]], ["video"], False),
+        ("sit down or stand up", [["sit to stand", "stand to sit"]], ["video", "imu"], False),
+    ]
+    for case, sets, sensors, background in setups:
         for shots in (1, 3):
-            for sensors in (["video"], ["imu"], ["video", "imu"]):
-                found = [
-                    _repeat(bench, [clip.only(sensors) for clip in own], names, shots)  # type: ignore[arg-type]
-                    for own in people.values()
-                    for names in sets
-                ]
-                right, others = np.mean(found, axis=0)
-                print(
-                    f"utd, one person, {case}, {shots}-shot, {' + '.join(sensors)}: "
-                    f"top-1 {right:.1f}%, untaught gestures named {others:.1f}%"
-                )
+            found = [
+                _repeat(bench, [clip.only(sensors) for clip in own], names, shots, background)
+                for own in people.values()
+                for names in sets
+            ]
+            right, named, others = np.mean(found, axis=0)
+            print(
+                f"utd, one person, {case}, {shots}-shot, {' + '.join(sensors)}: top-1 {right:.1f}%, "
+                f"named {named:.1f}%, untaught gestures named {others:.1f}%"
+            )
 
 
 def _repeat(
-    bench: Bench, clips: Sequence[Clip], names: list[str], shots: int
-) -> tuple[float, float]:
+    bench: Bench, clips: Sequence[Clip], names: list[str], shots: int, background: bool
+) -> tuple[float, float, float]:
     takes = [[clip for clip in clips if clip.row.label == name] for name in names]
     queries = [clip for own in takes for clip in own[shots:]]
-    untaught = [clip for clip in clips if clip.row.label not in names][::8]
+    # One clip of each untaught gesture: half are asked about, and half may be the background.
+    untaught = list({c.row.label: c for c in clips if c.row.label not in names}.values())
     with bench.taught([c for own in takes for c in own[:shots]], names, words=False) as catalog:
-        named = bench.scores(catalog, untaught).max(axis=1) >= 0.5
-        return top_1(bench.scores(catalog, queries), truth_of(queries, names)), 100 * named.mean()
+        if background:
+            idle = Take([window for clip in untaught[1::2] for window in clip.windows])
+            teach(catalog, None, idle, kind="background")
+        others = bench.scores(catalog, untaught[::2]).max(axis=1) >= 0.5
+        scores, truth = bench.scores(catalog, queries), truth_of(queries, names)
+    return top_1(scores, truth), top_1(scores * (scores >= 0.5), truth), 100 * others.mean()
 
 
 def _open_set_area(bench: Bench, episode: Episode) -> float:

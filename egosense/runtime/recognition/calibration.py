@@ -53,8 +53,6 @@ class Scales(Struct, frozen=True, kw_only=True):
     prior: float
     words: WordsScale
     spaces: dict[str, SpaceScale]
-    # A second, finer reading of the video space, for examples that all show one scene.
-    scene: SpaceScale
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,10 +13,9 @@ ExampleCounts = tuple[np.ndarray, np.ndarray]
 
 # Past this the camera's "yes" grows slowly, so that another sensor can still say no.
 _CAMERA_SURE = 3.0
-# Read off the training rows: different UCF101 videos seldom come this close, while different
-# people in UTD-MHAD's one room mostly pass the first, and one person's takes pass the second.
+# Read off the training rows: different UCF101 videos seldom come this close, and clips from
+# UTD-MHAD's one room mostly do.
 _SAME_SCENE_COSINE = 0.91
-_ONE_SCENE_AGREEMENT = 0.955
 _GATE_WIDTH = 0.01
 
 
@@ -73,9 +72,6 @@ class Weigher:
             space: ExampleLines.of(scales.spaces[space], *own) for space, own in examples.items()
         }
         if "video" in examples:
-            self._scene = ExampleLines.of(scales.scene, *examples["video"])
-            agreements = np.nan_to_num(examples["video"][1])
-            self._one_scene = sigmoid((agreements - _ONE_SCENE_AGREEMENT) / _GATE_WIDTH)
             self._mixing = mixing_weights(scales.words, examples["video"][0], aptness)
             # Words never count against the examples that they were given with.
             self._words_bar = np.fmin(scales.words.midpoint, aptness - scales.words.apt_margin)
@@ -94,12 +90,10 @@ class Weigher:
                 for space, says in evidence.items()
             }
         camera, seen = evidence.pop("video"), self._has["video"]
-        # A finer reading, for examples that all show one scene. It can only object.
-        scene = self._one_scene * self._scene.evidence(cosines["video"]).clip(max=0)
         if words is not None:
             shown, worded = self._mixing
             says = self._scales.words.slope * np.nan_to_num(words - self._words_bar)
-            camera, scene = shown * camera + worded * says, shown * scene
+            camera = shown * camera + worded * says
             seen = seen | ~np.isnan(words)
         # In the very scene of the examples, the camera may have nothing more to tell apart.
         same_scene = sigmoid((cosines["video"] - _SAME_SCENE_COSINE) / _GATE_WIDTH)
@@ -110,7 +104,7 @@ class Weigher:
             evidence[space] = weight * says
             # A sensor of little weight is eased with the camera, or it would settle close calls.
             hints = hints + (1 - weight) * evidence[space]
-        return evidence | {"video": ease(camera + hints, above=_CAMERA_SURE) - hints + scene}
+        return evidence | {"video": ease(camera + hints, above=_CAMERA_SURE) - hints}
 
 
 def mixing_weights(

@@ -71,7 +71,7 @@ def _draw(
             *(draw_trials("ucf7", sight, shots=shots) for shots in (1, 5)),
             draw_trials("ucf7 misnamed", sight, shots=2, words=misnamed),
             *(draw_trials("cifar_fs", cifar, shots=shots, weight=0.3) for shots in (1, 5)),
-            draw_trials("utd", pictures, shots=3, wearers="one"),
+            draw_trials("utd", pictures, shots=3, wearers="one", can_reject=False),
         ],
         "audio": [
             *(draw_trials("kitchen", kitchen, shots=shots) for shots in (1, 2, 5, 12)),

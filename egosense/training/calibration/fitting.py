@@ -13,7 +13,7 @@ from egosense.runtime.recognition.calibration import Scales, SpaceScale, WordsSc
 from egosense.runtime.recognition.evidence import Weigher
 from egosense.training.calibration.trials import Trials
 
-# A `SpaceScale` for each space and for "scene", and a `WordsScale` for "words".
+# A `SpaceScale` for each space, and a `WordsScale` for "words".
 Parts = dict[str, Any]
 
 # Most of the day is none of the activities, so evidence must be 3 to 1 before one is named.
@@ -42,10 +42,6 @@ _IMU_GUESS = structs.replace(_FIRST_GUESS, agreement=0.9, agreement_examples=5, 
 # Lines from two or three takes alone are too noisy to rank activities by.
 _IMU = _OWN | {"agreement": (0.5, 0.99), "agreement_examples": (2, 15)}
 _VIDEO_GUESS = structs.replace(_FIRST_GUESS, slope=25, midpoint=0, rise=0.6, sharpness=0.6)
-_SCENE_GUESS = SpaceScale(
-    agreement=0.98, agreement_examples=2, slope=5, falloff=0, midpoint=0, rise=0.8
-)
-_SCENE = {"agreement_examples": (0.05, 10), "slope": (0, 20), "midpoint": (-1, 2), "rise": (0, 1)}
 _MIXING = {
     "apt_margin": (-0.02, 0.04),
     "equal_at": (1, 4),
@@ -62,11 +58,11 @@ def fit_scales(
     together: Sequence[Trials],
 ) -> Scales:
     """Words, sound and motion, each alone; then the camera, alone and beside the others."""
-    parts: Parts = {"words": _fit_words(video[0]), "scene": _SCENE_GUESS}
+    parts: Parts = {"words": _fit_words(video[0])}
     parts = _minimise(parts | {"audio": _FIRST_GUESS}, {"audio": _OWN}, partial(_total_loss, audio))
     guesses = parts | {"motion": _IMU_GUESS, "posture": structs.replace(_IMU_GUESS, slope=2)}
     parts = _minimise(guesses, {"motion": _IMU, "posture": _IMU}, partial(_total_loss, imu))
-    free = {"video": _OWN | {"sharpness": (0.3, 0.995)}, "scene": _SCENE, "words": _MIXING}
+    free = {"video": _OWN | {"sharpness": (0.3, 0.995)}, "words": _MIXING}
     free |= dict.fromkeys(("audio", "motion", "posture"), _BESIDE)
     guesses = parts | {"video": _VIDEO_GUESS}
     parts = _minimise(guesses, free, partial(_total_loss, [*video, *together]))
@@ -82,13 +78,8 @@ def log_odds(trials: Trials, scales: Scales) -> np.ndarray:
 
 
 def _scales(parts: Parts) -> Scales:
-    spaces = {name: part for name, part in parts.items() if name not in ("words", "scene")}
-    return Scales(
-        prior=PRIOR,
-        words=parts["words"],
-        spaces=spaces,
-        scene=parts["scene"],
-    )
+    spaces = {name: part for name, part in parts.items() if name != "words"}
+    return Scales(prior=PRIOR, words=parts["words"], spaces=spaces)
 
 
 def _total_loss(all_trials: Sequence[Trials], parts: Parts) -> float:

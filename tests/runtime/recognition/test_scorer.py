@@ -105,6 +105,17 @@ def test_in_one_scene_sound_decides():
     assert scores(activities, window).argmax() == 0
 
 
+@pytest.mark.parametrize("looser", [0.95, 0.96, 0.97, 0.98])
+def test_in_one_scene_tighter_examples_do_not_lose_their_own_windows(looser):
+    room = direction(5)
+    views = near(room, 0.97, 1), near(room, 0.97, 2)
+    activities = [
+        taught(str(first), [{"video": near(view, closeness, first + take)} for take in range(3)])
+        for view, closeness, first in zip(views, (0.985, looser), (10, 20), strict=True)
+    ]
+    assert scores(activities, {"video": near(views[0], 0.96, 30)}).argmax() == 0
+
+
 def test_the_best_of_several_descriptions_counts():
     activity = Activity(id="a", name="a", words=np.eye(WIDTH, dtype=np.float32)[:2])
     picture = np.zeros(WIDTH, np.float32)
