@@ -5,7 +5,7 @@ import csv
 import logging
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,8 +65,8 @@ class Sets:
 
 def supervised(sets: Sets, name: str, other: Sensor) -> Figures:
     clips = Clips(sets.trained(name, sets.manifest(name)), sets.rows(name, "test"))
-    asked: Sequence[Sensor]
-    for asked in (["video", other], ["video"], [other]):
+    choices: list[list[Sensor]] = [["video", other], ["video"], [other]]
+    for asked in choices:
         yield f"{name}, tested on {' + '.join(asked)}", clips.top_1(asked)
 
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -49,8 +50,8 @@ def measure(title: str, manifest: Path, *options: str) -> None:
 def write_recording(path: Path) -> None:
     """Ten seconds with all three sensors. Only its length is ever read."""
     with av.open(str(path), "w") as file:
-        video = file.add_stream("mjpeg", rate=4, width=32, height=32, pix_fmt="yuvj420p")
-        audio = file.add_stream("pcm_s16le", rate=8000, layout="mono")
+        video: Any = file.add_stream("mjpeg", rate=4, width=32, height=32, pix_fmt="yuvj420p")
+        audio: Any = file.add_stream("pcm_s16le", rate=8000, layout="mono")
         for _ in range(40):
             file.mux(video.encode(av.VideoFrame(32, 32, "yuvj420p")))
         sound = av.AudioFrame.from_ndarray(np.zeros((1, 80_000), np.int16), "s16", "mono")

@@ -32,7 +32,9 @@ class EncoderChoice:
     def of(
         cls, base: Bundle, config: Config, sensors: tuple[Sensor, ...], *, every_frame: bool
     ) -> "EncoderChoice":
-        manifest, frozen, finetuned = base.manifest, {}, {}
+        manifest = base.manifest
+        frozen: dict[Sensor, Backbone] = {}
+        finetuned: dict[Sensor, Backbone] = {}
         for sensor, settings in config.encoders.items():
             if settings.encoder and sensor in sensors:
                 torch.manual_seed(config.seed)

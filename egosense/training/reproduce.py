@@ -126,7 +126,7 @@ class _Measures:
     def table_3(self) -> list[Row]:
         rows = []
         for subset, (few_shot, top_1) in published.TABLE_3.items():
-            figures = {}
+            figures: dict[str, Figure] = {}
             if subset[0] in self.sensors:
                 tested, pool = self.variants.alone(subset[0])
                 episodic = few_shot_figures(pool, Setting(subset, subset), self.protocol)
@@ -176,7 +176,8 @@ class _Measures:
         for seen, stated in published.MIXING_INPUTS.items():
             bench = self.variants.bench_for(f"h({seen})", {"am3": {"mixing_input": seen}})
             am3 = train_words(bench, network, vocabulary, sensors=self.sensors).am3
-            figures, names = {}, {1: "1-shot", 5: "5-shot"}
+            figures: dict[str, Figure] = {}
+            names = {1: "1-shot", 5: "5-shot"}
             for shots, name in names.items():
                 words = Words(am3, vocabulary.names)
                 measured = am3_figures(pool, self.sensors, words, protocol, shots=shots)

@@ -31,11 +31,11 @@ class SharedSpace:
         known = {sensor: tokens[sensor] for sensor in self._spec.slots if sensor in tokens}
         if not known:
             return None
-        total = np.zeros((), np.float32)
+        total = np.zeros(self._spec.width)
         for piece in _pieces(known, self._spec.seconds):
             inputs = fusion_inputs(piece, slots=self._spec.slots, widths=self._widths)
             views = self._fusion.run(inputs)["views"][0]
-            total = total + np.float32(self._spec.blend[subset_name(piece)]) @ views
+            total += np.array(self._spec.blend[subset_name(piece)]) @ views
         return _unit(total)
 
     def prototype(self, examples: Floats, words: Floats | None) -> Floats | None:
@@ -49,9 +49,9 @@ class SharedSpace:
         mean = examples.mean(axis=0) if len(examples) else np.zeros(self._spec.width)
         outputs = self._am3.run(
             {
-                "examples": np.float32(mean[None]),
-                "words": np.float32(words[None]),
-                "shots": np.float32([len(examples)]),
+                "examples": np.array([mean], np.float32),
+                "words": np.array([words], np.float32),
+                "shots": np.array([len(examples)], np.float32),
             }
         )
         if not len(examples) and outputs["familiarity"][0] < _LEAST_FAMILIAR:

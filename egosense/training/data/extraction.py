@@ -93,7 +93,8 @@ def survey(
     groups: dict[str, int] = {}
     pieces, outside = bytearray(), []
     paths: dict[str, int] = {}
-    workload, unreadable = Workload(), {}
+    workload = Workload()
+    unreadable: dict[int, str] = {}
     for row in with_progress(rows, "Checking recordings", counts.total()):
         wanted = splits is None or row.split in splits
         try:

@@ -36,7 +36,9 @@ def prepare_folder(folder: Path) -> None:
 
 
 def write_report(report: Report, folder: Path) -> None:
-    source = (resources.files(__package__) / "report.html").read_text(encoding="utf-8")
+    source = (resources.files("egosense.training.evaluation") / "report.html").read_text(
+        encoding="utf-8"
+    )
     page = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         report=report, legend=LEGEND, plot=_plot
     )
