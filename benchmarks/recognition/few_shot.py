@@ -96,8 +96,8 @@ def one_room(bench: Bench) -> None:
             ]
             right, named, others = np.mean(found, axis=0)
             print(
-                f"utd, one person, {case}, {shots}-shot, {' + '.join(sensors)}: top-1 {right:.1f}%, "
-                f"named {named:.1f}%, untaught gestures named {others:.1f}%"
+                f"utd, one person, {case}, {shots}-shot, {' + '.join(sensors)}: "
+                f"top-1 {right:.1f}%, named {named:.1f}%, untaught gestures named {others:.1f}%"
             )
 
 
