@@ -12,6 +12,7 @@ PARTS = {
     "frame": encoders.compare_frames,
     "sound": encoders.compare_sounds,
     "replay": replay.compare_replays,
+    "answers": replay.compare_answers,
     "scaling": scaling.measure_scaling,
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import structs
 
-from benchmarks.speed.contenders import Encode, pytorch
+from benchmarks.speed.contenders import CONTENDERS, Encode
 from egosense.api.bundles import default_bundle
 from egosense.runtime.backends.spec import Arrays, Graph
 from egosense.runtime.bundle import Bundle
@@ -39,29 +39,36 @@ class CountingGraph:
 
 
 def compare_replays(data: Path, threads: int) -> Iterator[str]:
-    bundle = default_bundle()
+    return _compare(data / "boxcarry", "PyTorch fp32", threads)
+
+
+def compare_answers(data: Path, threads: int) -> Iterator[str]:
+    """ONNX Runtime's FP32 gives PyTorch's vectors, sooner."""
+    return _compare(data / "ego", "ONNX Runtime fp32", threads)
+
+
+def _compare(folder: Path, against: str, threads: int) -> Iterator[str]:
+    bundle, clips = default_bundle(), sorted(folder.glob("*.mp4"))
     video = structs.replace(bundle.manifest.video, every_frame=True)
     unskipping = replace(bundle, manifest=structs.replace(bundle.manifest, video=video))
     ways: dict[str, tuple[Bundle, Encode | None]] = {
-        "PyTorch fp32, every frame": (unskipping, pytorch("video", threads)),
+        f"{against}, every frame": (unskipping, CONTENDERS[against]("video", threads)),
         "egosense, every frame": (unskipping, None),
         "egosense": (bundle, None),
     }
     yield "| Set | Run by | Frames | Seconds | Encoding | CPU seconds | Speed | Same top activity |"
     yield "|---|---|---|---|---|---|---|---|"
-    for name in ("boxcarry", "ego"):
-        clips = sorted((data / name).glob("*.mp4"))
-        baseline = None
-        for way, (chosen, encode) in ways.items():
-            run = _replay(chosen, encode, clips, threads)
-            baseline = baseline or run
-            same = np.mean([a == b for a, b in zip(run.tops, baseline.tops, strict=True)])
-            yield (
-                f"| `{name}` | {way} | {run.graph.frames} | {run.seconds:.1f} "
-                f"| {run.graph.seconds:.1f} | {run.cpu_seconds:.1f} "
-                f"| {baseline.graph.seconds / run.seconds:.1f} | {same:.1%} of {len(run.tops)} |"
-            )
-    yield "Speed is PyTorch's encoding time alone, over each way's whole time, decoding included."
+    baseline = None
+    for way, (chosen, encode) in ways.items():
+        run = _replay(chosen, encode, clips, threads)
+        baseline = baseline or run
+        same = np.mean([a == b for a, b in zip(run.tops, baseline.tops, strict=True)])
+        yield (
+            f"| `{folder.name}` | {way} | {run.graph.frames} | {run.seconds:.1f} "
+            f"| {run.graph.seconds:.1f} | {run.cpu_seconds:.1f} "
+            f"| {baseline.graph.seconds / run.seconds:.1f} | {same:.1%} of {len(run.tops)} |"
+        )
+    yield "Speed is the first row's encoding time alone, over a row's whole time."
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,12 +7,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import av
 import numpy as np
+import psutil
 
 from egosense.sensors.chunks import ImuChunk
+from egosense.sensors.ego4d.moments import moment_names
 from egosense.sensors.files.source import open_source
 
 SHORT_LOOPS = 3
@@ -20,7 +23,7 @@ FEW_ACTIVITIES = 40
 
 
 def measure_scaling(data: Path, _threads: int) -> Iterator[str]:
-    names = (data / "ego" / "moments_labels.txt").read_text().split()
+    names = moment_names()
     places = ("at home", "at work", "outdoors", "at night")
     activities = [f"{name} {place}" for place, name in itertools.product(places, names)]
     yield "| Recording | Activities | Seconds | CPU seconds | Peak MB |"
@@ -46,20 +49,20 @@ def _replay(recording: Path, activities: list[str], folder: Path) -> tuple[float
     listed = folder / "activities.txt"
     listed.write_text("\n".join(activities))
     command = [sys.executable, "-m", "egosense", "replay", str(recording), "--json"]
-    began = time.perf_counter()
-    with subprocess.Popen(
+    began, peak, cpu_seconds = time.perf_counter(), 0, 0.0
+    child = psutil.Popen(
         [*command, "--activities-file", str(listed)],
         env=os.environ | {"EGOSENSE_HOME": str(folder / "home")},
         stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as child:
-        messages = child.stderr.read() if child.stderr else ""
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(messages)
-    peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, peak_mb
+    )
+    # Sampled, since the system's own peak for a child includes what its parent held.
+    with suppress(psutil.NoSuchProcess):
+        while child.poll() is None:
+            peak, cpu_seconds = max(peak, child.memory_info().rss), sum(child.cpu_times()[:2])
+            time.sleep(0.05)
+    if child.wait():
+        raise RuntimeError(f"Could not replay {recording}.")
+    return time.perf_counter() - began, cpu_seconds, peak / 1e6
 
 
 def _looped(original: Path, folder: Path, loops: int) -> Path:
