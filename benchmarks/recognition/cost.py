@@ -47,7 +47,7 @@ def _like(window: EncodedWindow, random: np.random.Generator) -> Take:
     tokens = {
         sensor: Tokens(
             part.times[:2],
-            np.float32(part.values[:2] * random.uniform(0.5, 1.5, part.values[:2].shape)),
+            part.values[:2] * (0.5 + random.random(part.values[:2].shape, np.float32)),
         )
         for sensor, part in window.tokens.items()
     }

@@ -99,7 +99,8 @@ def _replace_encoder(
     encoder = _build(settings)
     stated = {"identity": encoder.identity, "width": encoder.width, **encoder.inputs}
     if sensor == "audio":
-        audio = AudioSpec(**{"pooled_seconds": None, **stated})
+        defaults: dict[str, Any] = {"pooled_seconds": None}
+        audio = AudioSpec(**defaults | stated)
         return structs.replace(manifest, audio=audio), AudioBackbone(encoder)
     video, words = VideoSpec(**stated), structs.replace(manifest.words, matches_video=False)
     backbone = VideoBackbone(encoder, size=video.size)

@@ -92,7 +92,7 @@ def set_(
         raise InputError("Say what to change, as in --threshold 0.7. --help lists the options.")
     library = Library()
     activity = find_activity(library, bundle, name)
-    rules = Rules(**msgspec.structs.asdict(activity.rules) | changes)
+    rules = msgspec.convert(msgspec.structs.asdict(activity.rules) | changes, Rules)
     library.configure(activity.name, rules=rules, descriptions=describe or None, use_words=words)
     print(f"Changed {activity.name!r}.")
 

@@ -63,9 +63,11 @@ def teach(
     from egosense.sensors.names import parse_sensors
 
     if background and activity is not None:
-        activity, sources = None, [activity, *(sources or ())]
+        sources = [activity, *(sources or ())]
+        activity = None
     if activity and not sources and Path(activity).name != activity and Path(activity).is_dir():
-        activity, folder = None, Path(activity)
+        folder = Path(activity)
+        activity = None
     if sum([activity is not None, background, undo, bool(manifest), bool(folder)]) != 1:
         raise InputError("Give one of: an activity, --manifest, --folder, --background or --undo.")
     if (start, end) != (None, None) and not sources:

@@ -63,7 +63,7 @@ def fusion_inputs(
     tokens: WindowTokens, *, slots: Mapping[Sensor, int], widths: Mapping[Sensor, int]
 ) -> dict[str, np.ndarray]:
     """The fusion graph's inputs. Their shapes are fixed; a mask says which slots hold a token."""
-    inputs = {}
+    inputs: dict[str, np.ndarray] = {}
     for sensor in SENSORS:
         if sensor not in slots:
             continue

@@ -37,7 +37,7 @@ _OWN = {
     "midpoint": (-1, 2),
     "rise": (0, 1),
 }
-_BESIDE = {"beside_falloff": (0, 3)}
+_BESIDE = {"beside_falloff": (0.0, 3.0)}
 _IMU_GUESS = structs.replace(_FIRST_GUESS, agreement=0.9, agreement_examples=5, slope=5, falloff=1)
 # Lines from two or three takes alone are too noisy to rank activities by.
 _IMU = _OWN | {"agreement": (0.5, 0.99), "agreement_examples": (2, 15)}

@@ -156,4 +156,4 @@ def _draw(
         for clip in (taught[index] for index in random.permutation(len(taught)))
         if (clip is not asked if wearers == "one" else clip.group != asked.group)
     ]
-    return others[:shots], asked.windows[random.integers(len(asked.windows))]
+    return others[:shots], asked.windows[int(random.integers(len(asked.windows)))]

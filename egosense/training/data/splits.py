@@ -53,7 +53,7 @@ def set_aside(samples: Samples, share: float, seed: int) -> tuple[Samples, Sampl
     order = np.argsort(judged.groups, kind="stable")
     groups, starts = np.unique(judged.groups[order], return_index=True)
     ends = np.append(starts[1:], len(order))
-    chosen = []
+    chosen: list[np.ndarray] = []
     for position in np.random.default_rng(seed).permutation(len(groups)):
         counts = np.bincount(
             labels[order[starts[position] : ends[position]]], minlength=len(totals)

@@ -78,7 +78,7 @@ def generalised_rows(
         others = ~np.isin(seen.samples.groups, unseen.samples.groups[support])
         if not others.any():
             continue
-        queries = torch.cat([old[others], new[asked.ravel()]])
+        queries = torch.cat([old[torch.from_numpy(others)], new[asked.ravel()]])
         truth = np.hstack([seen.samples.labels[others], labels.repeat(asked.shape[1])])
         is_old = np.arange(len(truth)) < others.sum()
         for method, rows in words.prototypes(new[support], labels, queries).items():

@@ -27,5 +27,5 @@ def _half_precision() -> str:
     if torch.cuda.is_available():
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     # Older PyTorch cannot say what the processor has, and emulated bfloat16 is very slow.
-    able = getattr(torch.cpu, "get_capabilities", dict)()
+    able: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     return "bf16" if any(able.get(name) for name in _FAST_BFLOAT16) else "no"

@@ -162,8 +162,8 @@ class _Run:
             pairs = zip(self._average.parameters(), self._learner.parameters(), strict=True)
             for averaged, current in pairs:
                 averaged.lerp_(current, 1 / (1 + AVERAGED_SHARE * step))
-            for kept, current in zip(self._average.buffers(), self._learner.buffers(), strict=True):
-                kept.copy_(current)
+            for kept, buffer in zip(self._average.buffers(), self._learner.buffers(), strict=True):
+                kept.copy_(buffer)
         self._progress.step += 1
 
     def _check(self) -> None:
