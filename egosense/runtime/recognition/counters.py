@@ -2,19 +2,22 @@
 
 Note: why a penalty, not a rival. A window of the same kitchen resembles the background whether or
 not the wearer is cooking. So resemblance alone takes nothing off. It says that the activity must
-now score better than it did on that counter-example, by a margin.
+now score better than it did on that counter-example, unless its own examples are nearer still.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from egosense.runtime.recognition.activity import Activity
 from egosense.runtime.recognition.calibration import Scales
-from egosense.runtime.recognition.evidence import ExampleLines, sigmoid
+from egosense.runtime.recognition.evidence import ExampleLines, sigmoid, stretch
 from egosense.runtime.recognition.spaces import Vectors
 
-MARGIN_LOG_ODDS = 1.5
+MARGIN_LOG_ODDS = 0.75
+# In stretched cosines: how much nearer the examples must be for a counter-example to let go.
+_NEARER_BY = 0.2
+_NEARER_WIDTH = 0.02
 
 
 class Counters:
@@ -22,8 +25,8 @@ class Counters:
         self, activities: Sequence[Activity], background: Sequence[Vectors], scales: Scales
     ) -> None:
         own = [(row, window) for row, item in enumerate(activities) for window in item.counters]
-        self._windows = [*background, *(window for _, window in own)]
-        self._applies = np.zeros((len(self._windows), len(activities)), dtype=bool)
+        self.windows = [*background, *(window for _, window in own)]
+        self._applies = np.zeros((len(self.windows), len(activities)), dtype=bool)
         self._applies[: len(background)] = True
         for index, (row, _) in enumerate(own, start=len(background)):
             self._applies[index, row] = True
@@ -33,24 +36,32 @@ class Counters:
         }
         self._excess: dict[frozenset[str], np.ndarray] = {}
 
-    def penalty(self, vectors: Vectors, log_odds: Callable[[Vectors], np.ndarray]) -> np.ndarray:
-        if not self._windows:
-            return np.zeros(self._applies.shape[1])
+    def penalty(
+        self,
+        vectors: Vectors,
+        to_examples: Mapping[str, np.ndarray],
+        log_odds: Callable[[Vectors], np.ndarray],
+    ) -> np.ndarray:
+        """`to_examples`: by space, the cosine with each activity's examples, or NaN."""
         spaces = frozenset(vectors)
         if spaces not in self._excess:
             scored = [
                 log_odds({space: window[space] for space in spaces & window.keys()})
-                for window in self._windows
+                for window in self.windows
             ]
             excess = np.nan_to_num(np.array(scored) + MARGIN_LOG_ODDS).clip(0)
             self._excess[spaces] = excess * self._applies
-        resemblance = np.array([self._resemblance(vectors, window) for window in self._windows])
-        return (resemblance[:, None] * self._excess[spaces]).max(axis=0)
+        holds = np.array([self._hold(vectors, to_examples, window) for window in self.windows])
+        return (holds * self._excess[spaces]).max(axis=0)
 
-    def _resemblance(self, vectors: Vectors, window: Vectors) -> float:
-        evidence = sum(
-            lines.evidence(np.asarray(vectors[space] @ window[space]))[0]
-            for space, lines in self._lines.items()
-            if space in vectors and space in window
-        )
-        return float(sigmoid(evidence))
+    def _hold(
+        self, vectors: Vectors, to_examples: Mapping[str, np.ndarray], window: Vectors
+    ) -> np.ndarray:
+        """From 0 to 1 for each activity: how far this counter-example bears on the window."""
+        cosines = {s: np.asarray(vectors[s] @ window[s]) for s in to_examples if s in window}
+        if not cosines:
+            return np.zeros(self._applies.shape[1])
+        resemblance = sigmoid(sum(self._lines[s].evidence(own)[0] for s, own in cosines.items()))
+        leads = np.array([stretch(own) - stretch(to_examples[s]) for s, own in cosines.items()])
+        is_nearer = sigmoid((np.nansum(leads, axis=0) + _NEARER_BY) / _NEARER_WIDTH)
+        return resemblance * np.where(np.isnan(leads).all(axis=0), 1, is_nearer)

@@ -74,7 +74,14 @@ class Scorer:
 
     def judge(self, vectors: Vectors) -> Judgement:
         plain = self._weigh(vectors)
-        penalty = self._counters.penalty(vectors, lambda counter: self._weigh(counter).log_odds)
+        if not self._counters.windows:
+            return plain
+        to_examples = {
+            space: np.where(own.has, own.cosines(vectors[space]), np.nan)
+            for space, own in self._spaces.items()
+            if space in vectors and space != "shared"
+        }
+        penalty = self._counters.penalty(vectors, to_examples, lambda c: self._weigh(c).log_odds)
         return Judgement(plain.log_odds - penalty, plain.evidence)
 
     def can_judge(self, sensors: Sequence[Sensor], *, words_match_video: bool) -> np.ndarray:

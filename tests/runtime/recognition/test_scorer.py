@@ -136,6 +136,16 @@ def test_a_counter_example_silences_its_like_and_spares_the_activity(as_backgrou
     assert scorer.judge({"audio": near(SOUND, 0.9, 21)}).scores[0] > 0.5
 
 
+def test_background_of_the_same_room_silences_the_room_but_not_the_activity():
+    room = direction(5)
+    waving = near(room, 0.97, 1)
+    activity = taught("waving", [{"video": near(waving, 0.99, seed)} for seed in (2, 3, 4)])
+    idle = [{"video": near(room, 0.99, seed)} for seed in range(10, 20)]
+    assert scores([activity], {"video": near(room, 0.99, 30)})[0] > 0.5
+    assert scores([activity], {"video": near(room, 0.99, 30)}, background=idle)[0] < 0.5
+    assert scores([activity], {"video": near(waving, 0.99, 31)}, background=idle)[0] > 0.9
+
+
 def test_the_shared_space_is_believed_only_as_far_as_it_was_measured():
     activity = Activity(id="a", name="a", prototypes={"shared": Prototype(SOUND, 0)})
     shared = SharedSpec(width=WIDTH, slots={}, trust={"audio": Line(slope=4, midpoint=0.75)})
