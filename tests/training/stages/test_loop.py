@@ -6,7 +6,7 @@ from torch import nn
 
 from egosense.errors import InputError
 from egosense.sensors.names import SENSORS
-from egosense.training.stages import loop
+from egosense.training.stages import loop, supervised
 from egosense.training.stages.loop import Stage
 from egosense.training.stages.supervised import train_multimodal
 from tests.training.made_up import bench_for, made_up_samples, small_config
@@ -40,6 +40,13 @@ def counting_reads(limit):
     return replace(samples, reader=read), reads
 
 
+@pytest.fixture
+def only_steps_read(monkeypatch):
+    """Placing the head reads samples before a stage begins, whether or not it resumes."""
+    monkeypatch.setattr(supervised, "point_head_at_means", lambda *_: None)
+
+
+@pytest.mark.usefixtures("only_steps_read")
 def test_an_interrupted_stage_resumes_to_exactly_the_same_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     samples, whole_run = counting_reads(10**6)
@@ -51,6 +58,7 @@ def test_an_interrupted_stage_resumes_to_exactly_the_same_weights(tmp_path, monk
     assert 0 < len(rest) < len(whole_run) / 2
 
 
+@pytest.mark.usefixtures("only_steps_read")
 def test_a_finished_stage_is_not_trained_again(tmp_path):
     expected = fused(tmp_path)
     assert same(fused(tmp_path, counting_reads(0)[0]), expected)
