@@ -15,7 +15,7 @@ from egosense.sensors.devices.phone import server as server_module
 from egosense.sensors.devices.phone.batches import PhoneSession, parse_batch
 from egosense.sensors.devices.phone.server import MAX_BODY_BYTES, PushServer
 from tests.sensors.motion import nodding
-from tests.sensors.waiting import collect
+from tests.sensors.waiting import collect, wait_until
 
 TIMES, ACCEL, GYRO = nodding()
 ANDROID = {"totalacceleration": ACCEL, "accelerometer": ACCEL * 0.3, "gyroscope": GYRO}
@@ -129,6 +129,8 @@ def test_a_push_to_the_printed_address_reaches_the_feed(caplog):
         feed.require_devices(timeout_seconds=30)
         path = re.search(rf"http://127.0.0.1:{port}(/\w+)", caplog.text)[1]
         assert "█" in caplog.text and "Waiting" in feed.statuses()["imu"].reason
+        # Samples from before the feed began are dropped, so the batch must fit after that.
+        wait_until(lambda: feed.now() > 1)
         assert post(port, path, body(0))[0] == 200
         chunks = collect(feed, lambda chunks: sum(len(c.times) for c in chunks) == 50)
     assert np.concatenate([c.accel for c in chunks]) == pytest.approx(ACCEL[:50], abs=1e-3)
