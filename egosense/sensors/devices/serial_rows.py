@@ -13,6 +13,8 @@ from egosense.sensors.imu.track import MAX_READING
 
 # How long to listen before working out units that were not stated.
 _EVIDENCE_SECONDS = 1.0
+# Units of time lie a thousandfold apart, so they show sooner.
+_TIME_EVIDENCE_SECONDS = 0.2
 
 
 def acceleration_in(layout: Layout) -> Axes | None:
@@ -35,6 +37,8 @@ class RowDecoder:
         stated = (part.unit for part in (self._time, accel, self._gyro) if part)
         self._units = {unit.dimension: unit for unit in stated if unit}
         self._units |= units.parse_units(choices.imu_units)
+        # Those that were there when the wait for evidence began.
+        self._first_rows = 0
         self._clock = DeviceClock()
         self._last_arrival: float | None = None
 
@@ -48,12 +52,16 @@ class RowDecoder:
     def is_ready(self, rows: Readings, waited: float) -> bool:
         """Whether the units are known, or can be told from these first `waited` seconds."""
         needed = {"accel": self._accel, "gyro": self._gyro, "time": self._time}
-        if self.count or all(name in self._units for name, part in needed.items() if part):
+        unknown = {name for name, part in needed.items() if part} - self._units.keys()
+        if self.count or not unknown:
             return True
-        if waited < _EVIDENCE_SECONDS or len(rows) < 3:
+        if not waited:
+            self._first_rows = len(rows)
+        least = _TIME_EVIDENCE_SECONDS if unknown == {"time"} else _EVIDENCE_SECONDS
+        if waited < least or (since := len(rows) - self._first_rows) < 2:
             return False
-        self._infer_units(rows, np.linspace(0, waited, len(rows)))
-        return True
+        self._infer_units(rows, np.arange(len(rows)) * waited / since)
+        return unknown <= self._units.keys() or waited >= _EVIDENCE_SECONDS
 
     def decode(self, rows: Readings, arrival: float, waited: float) -> ImuChunk | None:
         """Leaves out a row with an impossible reading."""

@@ -57,6 +57,13 @@ def test_what_boards_really_send_is_read_right(before, columns, choices):
     assert gyro == pytest.approx(GYRO, abs=1e-3)
 
 
+def test_the_unit_of_time_alone_is_told_from_two_batches():
+    lines = SerialLines(DeviceChoices(imu_columns="t,ax,ay,az", imu_units="m/s2"))
+    rows = [f"{20 * step},0,0,9.8\n".encode() for step in range(25)]
+    assert lines.feed(b"".join(rows[:12]), 100.25) is None
+    assert np.diff(lines.feed(b"".join(rows[12:]), 100.5).times) == pytest.approx([0.02] * 24)
+
+
 def test_the_arduino_plotters_labelled_values_need_no_header():
     form = "ax:{:.4f}\tay:{:.4f}\taz:{:.4f}\tgx:{:.4f}\tgy:{:.4f}\tgz:{:.4f}"
     _, _, accel, _ = heard(form.format(*row) for row in np.hstack([ACCEL, GYRO]))
