@@ -91,7 +91,8 @@ class Assembly:
                 steady, min(GRAVITY, np.median(np.linalg.norm(values, axis=1)) * unit.scale)
             )
         holds = self._app.on_video_clock or _CREDIBLE_GRAVITY[0] < steady < _CREDIBLE_GRAVITY[1]
-        if holds and abs(steady / GRAVITY - 1) > 0.25:
+        is_off = abs(steady / GRAVITY - 1) > 0.25
+        if holds and is_off and not inference.comes_to_rest(times, values * unit.scale):
             self._assumed.append(
                 f"gravity measures {steady:.1f} m/s², not 9.8: the unit or the sensor may be wrong"
             )

@@ -34,6 +34,13 @@ def steady_magnitude(times: Seconds, accel: Readings) -> float:
     return float(np.median(np.linalg.norm(_means(times, accel), axis=1)))
 
 
+def comes_to_rest(times: Seconds, accel: Readings) -> bool:
+    """Whether a tenth of it or more is near gravity, in m/s². A swung arm adds to the rest."""
+    return bool(
+        np.mean(abs(np.linalg.norm(_means(times, accel), axis=1) / GRAVITY - 1) < 0.15) >= 0.1
+    )
+
+
 def accel_unit(times: Seconds, accel: Readings) -> Unit | None:
     magnitudes = np.linalg.norm(_means(times, accel), axis=1)
     for unit in (units.METRES_PER_S2, units.G):

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from egosense.errors import InputError
-from egosense.sensors.files.source import SourceOptions, open_source
+from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.files.source import open_source
 from egosense.sensors.imu import members
 from tests.sensors.media import readings
 from tests.sensors.motion import SI_HEADER, G, nodding, table
@@ -231,3 +232,15 @@ def test_any_damage_gives_sound_chunks_or_a_message(tmp_path_factory, changes, w
         times, accel, _ = readings(source)
         assert (np.diff(times) > 0).all() and np.isfinite(accel).all()
         assert source.duration < 86_400
+
+
+@pytest.mark.parametrize(("at_rest", "is_doubted"), [(9.8, False), (13.0, True)])
+def test_gravity_is_doubted_by_how_a_log_rests_not_by_how_hard_it_swings(
+    tmp_path, at_rest, is_doubted
+):
+    rows = [f"{step / 50},0,{13.0 if step >= 50 else at_rest},0" for step in range(200)]
+    (path := tmp_path / "swing.csv").write_text(
+        "\n".join(["time (s),ax (m/s^2),ay (m/s^2),az (m/s^2)", *rows])
+    )
+    warnings = open_source(str(path)).warnings
+    assert any("gravity measures" in warning for warning in warnings) == is_doubted
