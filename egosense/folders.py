@@ -16,6 +16,11 @@ def cache_folder() -> Path:
     return _private(os.environ.get("EGOSENSE_CACHE") or platformdirs.user_cache_dir("egosense"))
 
 
+def aligned_folder() -> Path:
+    """The bundle that `align` has made the user's default, if it exists."""
+    return home_folder() / "bundle"
+
+
 def _private(name: str) -> Path:
     folder = Path(name).expanduser().absolute()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -18,7 +18,7 @@ from egosense.runtime.windows.cache import TokenCache
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.files.manifest import ManifestRow, read_manifest
 from egosense.sensors.files.source import open_source
-from egosense.sensors.names import SENSORS, Sensor
+from egosense.sensors.names import Sensor
 from egosense.training.calibration.recordings import is_for_fitting
 
 
@@ -30,9 +30,7 @@ class Clip:
     windows: Sequence[EncodedWindow]
 
     def only(self, sensors: Sequence[Sensor]) -> "Clip":
-        windows = list(self.windows)
-        for sensor in set(SENSORS) - set(sensors):
-            windows = [window.without(sensor) for window in windows]
+        windows = (window.only(sensors) for window in self.windows)
         return Clip(self.row, [window for window in windows if window.tokens])
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from benchmarks.recognition.bench import Bench, labels_of
 from egosense.runtime.recognition.recognizer import CameraPolicy, Recognizer, RecognizerOptions
-from egosense.runtime.recognition.replay import Toggle, replay_chunks
+from egosense.runtime.recognition.replay import replay_chunks
 from egosense.runtime.results import WindowResult
 from egosense.sensors.chunks import AudioChunk, Chunk, VideoFrame
 from egosense.sensors.files.manifest import ManifestRow
 from egosense.sensors.files.source import open_source
-from egosense.sensors.files.tracks import Annotation
+from egosense.sensors.files.tracks import Annotation, Switch
 
 SECONDS_AN_ACTIVITY = 30.0
 STREAMS = 3
@@ -47,7 +47,7 @@ def fresh_home(bench: Bench) -> None:
         groups = {row.group for row in seen}
         blind = _in_turn([row for row in rows if row.group not in groups], random)
         stream = JoinedStream(seen + blind)
-        off = Toggle(stream.spans[len(seen)].start, "video", on=False)
+        off = Switch("video", on=False, at=stream.spans[len(seen)].start)
         windows = _replay(bench, stream, toggles=[off])
         for span in stream.spans[len(seen) :]:
             window = min(windows, key=lambda window: abs(window.end - span.end))
@@ -99,7 +99,7 @@ def _replay(
     bench: Bench,
     stream: JoinedStream,
     *,
-    toggles: Sequence[Toggle] = (),
+    toggles: Sequence[Switch] = (),
     policy: CameraPolicy = "always",
 ) -> list[WindowResult]:
     with bench.taught([], labels_of(bench.rows("ucf7"))) as catalog:

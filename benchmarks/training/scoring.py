@@ -13,8 +13,8 @@ from egosense.runtime.library.records import Lesson, Take
 from egosense.runtime.recognition.catalog import Catalog
 from egosense.runtime.recognition.model import Model
 from egosense.runtime.recognition.scorer import Scorer
-from egosense.runtime.recognition.spaces import Vectors
 from egosense.runtime.recognition.teaching import teach_all
+from egosense.runtime.recognition.vectors import Vectors
 from egosense.runtime.windows.cache import TokenCache
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.files.manifest import ManifestRow

@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import filelock
-from msgspec import json, structs
+from msgspec import structs
 
+from egosense.drafts import draft_of
 from egosense.errors import InputError
-from egosense.folders import cache_folder, home_folder
+from egosense.folders import aligned_folder, cache_folder
 from egosense.runtime.backends.files import verify_files
-from egosense.runtime.bundle import MANIFEST_NAME, Bundle
+from egosense.runtime.bundle import Bundle
 from egosense.runtime.child import run_in_child
 from egosense.runtime.recognition.calibration import ARRAYS_NAME, SCALES_NAME
 from egosense.runtime.recognition.motion import packaged_graph
@@ -30,17 +31,17 @@ PACKAGED_CALIBRATION = Path(__file__).parents[1] / "training" / "calibration" / 
 
 def choose_bundle(folder: Path | None) -> Bundle:
     """The given bundle, else the one that `align` made the user's own, else the default."""
-    return _users_bundle(folder) or default_bundle()
+    return users_bundle(folder) or default_bundle()
 
 
 def needs_export(folder: Path | None) -> bool:
     """Whether this is a first run, on which `choose_bundle` will take minutes."""
-    return _users_bundle(folder) is None and not _default_folder().exists()
+    return users_bundle(folder) is None and not _default_folder().exists()
 
 
 def prepared_bundle(folder: Path | None) -> Bundle | None:
     """As `choose_bundle`, but None where that would have to export the default."""
-    if bundle := _users_bundle(folder):
+    if bundle := users_bundle(folder):
         return bundle
     with _one_at_a_time(_default_folder()):
         return _open_whole(_default_folder())
@@ -52,11 +53,11 @@ def default_bundle() -> Bundle:
         return _open_whole(folder) or _export(folder)
 
 
-def _users_bundle(folder: Path | None) -> Bundle | None:
+def users_bundle(folder: Path | None) -> Bundle | None:
+    """The given bundle, or the one that `align` made the user's own. It loads no model."""
     if folder is not None:
         return Bundle.open(folder.expanduser())
-    aligned = home_folder() / "bundle"
-    return Bundle.open(aligned) if aligned.exists() else None
+    return Bundle.open(aligned_folder()) if aligned_folder().exists() else None
 
 
 def _default_folder() -> Path:
@@ -125,12 +126,12 @@ def _with_packaged_parts(bundle: Bundle) -> Bundle:
     if bundle.manifest.graphs.get("motion") == motion:
         return bundle
     manifest = structs.replace(bundle.manifest, graphs=bundle.manifest.graphs | {"motion": motion})
-    _renew(bundle.folder / MANIFEST_NAME, json.format(json.encode(manifest), indent=1))
-    return Bundle(bundle.folder, manifest)
+    renewed = Bundle(bundle.folder, manifest)
+    renewed.write_manifest()
+    return renewed
 
 
 def _renew(path: Path, content: bytes) -> None:
     if not path.is_file() or path.read_bytes() != content:
-        draft = path.with_name("renewal.draft")
-        draft.write_bytes(content)
-        draft.replace(path)
+        with draft_of(path) as draft:
+            draft.write_bytes(content)

@@ -19,7 +19,8 @@ from egosense.runtime.recognition.teaching import Feedback, teach
 from egosense.runtime.results import Result
 from egosense.runtime.windows.schedule import Windowing
 from egosense.sensors.chunks import AudioChunk, ImuChunk, VideoFrame
-from egosense.sensors.files.source import SourceOptions, open_source
+from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.files.source import open_source
 from egosense.sensors.names import SENSORS, Sensor, parse_sensor
 
 AnyPath = str | PathLike[str]

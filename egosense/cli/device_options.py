@@ -1,53 +1,71 @@
-"""Options that choose live sensors: the fields of `DeviceChoices`.
+"""Options that choose live sensors."""
 
-The IMU's rate, units and columns are in `source_options`, since logs take them too.
-"""
-
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-Camera = Annotated[
-    str | None,
-    typer.Option(
-        "--camera",
-        metavar="INDEX|URL|none",
-        help="Or a GStreamer pipeline. Default: the first that opens.",
-    ),
-]
-Mic = Annotated[
-    str | None,
-    typer.Option("--mic", metavar="NAME|none", help="Part of its name. Default: the system's."),
-]
-ImuDevice = Annotated[
-    str | None,
-    typer.Option(
-        "--imu",
-        metavar="PORT|phone|i2c:BUS|none",
-        help="A serial port, the Sensor Logger app, or an MPU-6050.",
-    ),
-]
-ImuBaud = Annotated[
-    int | None,
-    typer.Option("--imu-baud", metavar="N", min=300, help="A serial IMU's speed. Default: 115200."),
-]
-ImuSign = Annotated[
-    str | None,
-    typer.Option(
-        "--imu-sign",
-        metavar="auto|ios|android",
-        help="A phone's sign of acceleration. An iPhone set to standardise has Android's.",
-    ),
-]
-Listen = Annotated[
-    str | None,
-    typer.Option(
-        "--listen", metavar="[HOST:]PORT", help="Take the other sensors from `egosense publish`."
-    ),
-]
-Trust = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--trust", metavar="KEY", help="A publisher's key, for --listen. May be repeated."
-    ),
-]
+from egosense.cli import options, source_options
+from egosense.cli.option_groups import group
+from egosense.sensors.devices.choices import DeviceChoices
+from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.names import parse_sensors
+
+
+def local(
+    camera: Annotated[
+        str | None,
+        typer.Option(
+            metavar="INDEX|URL|none", help="Or a GStreamer pipeline. Default: the first that opens."
+        ),
+    ] = None,
+    mic: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|none", help="Part of its name. Default: the system's."),
+    ] = None,
+    imu: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PORT|phone|i2c:BUS|none",
+            help="A serial port, the Sensor Logger app, or an MPU-6050.",
+        ),
+    ] = None,
+    sensors: options.Sensors = None,
+    rows: SourceOptions = group(source_options.imu_format),
+    imu_baud: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=300, help="A serial IMU's speed. Default: 115200."),
+    ] = None,
+    imu_sign: Annotated[
+        str | None,
+        typer.Option(
+            metavar="auto|ios|android",
+            help="A phone's sign of acceleration. An iPhone set to standardise has Android's.",
+        ),
+    ] = None,
+) -> DeviceChoices:
+    return DeviceChoices(
+        camera=camera,
+        mic=mic,
+        imu=imu,
+        imu_rate=rows.imu_rate,
+        imu_units=rows.imu_units,
+        imu_columns=rows.imu_columns,
+        imu_baud=imu_baud,
+        imu_sign=imu_sign,
+        sensors=parse_sensors(sensors),
+    )
+
+
+def local_or_remote(
+    choices: DeviceChoices = group(local),
+    listen: Annotated[
+        str | None,
+        typer.Option(metavar="[HOST:]PORT", help="Take the other sensors from `egosense publish`."),
+    ] = None,
+    trust: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="A publisher's key, for --listen. May be repeated."),
+    ] = None,
+) -> DeviceChoices:
+    return replace(choices, listen=listen, trust=tuple(trust or ()))

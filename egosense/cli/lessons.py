@@ -14,7 +14,8 @@ from egosense.runtime.library.records import Kind, Lesson, clean_text
 from egosense.runtime.recognition.model import Model
 from egosense.runtime.recognition.takes import checked_span, take_from_source
 from egosense.sensors.files.manifest import read_manifest, split_name
-from egosense.sensors.files.source import SourceOptions, open_source
+from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.files.source import open_source
 from egosense.sensors.imu.members import is_log_name
 from egosense.sensors.names import Sensor
 from egosense.sensors.recording.layout import is_recording

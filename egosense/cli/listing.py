@@ -6,22 +6,19 @@ from pathlib import Path
 import msgspec
 from rich.cells import cell_len, set_cell_size
 
+from egosense.api.bundles import users_bundle
 from egosense.errors import InputError
-from egosense.folders import home_folder
-from egosense.runtime.bundle import Bundle
 from egosense.runtime.library.library import Library
 from egosense.runtime.library.records import Example, name_key
 from egosense.runtime.outputs.wording import one_line
 from egosense.runtime.recognition.activity import Activity
 from egosense.runtime.recognition.entries import Entry, list_entries
-from egosense.runtime.recognition.spaces import SENSOR_OF
+from egosense.runtime.recognition.vectors import SENSOR_OF
 from egosense.sensors.names import SENSORS, Sensor
 
 
 def known_entries(library: Library, folder: Path | None) -> list[Entry]:
-    own = home_folder() / "bundle"
-    folder = folder or (own if own.exists() else None)
-    return list_entries(Bundle.open(folder) if folder else None, library)
+    return list_entries(users_bundle(folder), library)
 
 
 def find_activity(library: Library, bundle: Path | None, name: str) -> Activity:

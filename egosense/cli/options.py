@@ -2,9 +2,12 @@
 
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from egosense.runtime.recognition.recognizer import RecognizerOptions
 
 
 class BackendName(str, Enum):
@@ -18,13 +21,6 @@ class CameraPolicyName(str, Enum):
     on_demand = "on-demand"
 
 
-Activities = Annotated[
-    str | None,
-    typer.Option("--activities", metavar="A,B", help="Only these. A new name is words only."),
-]
-ActivitiesFile = Annotated[
-    Path | None, typer.Option("--activities-file", help="Like --activities, one a line.")
-]
 Sensors = Annotated[
     str | None, typer.Option("--sensors", metavar="video,audio,imu", help="Use only these.")
 ]
@@ -38,17 +34,24 @@ BackendOption = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json/--no-json", help="One JSON object a line.")]
-WindowSeconds = Annotated[
-    float, typer.Option("--window", metavar="S", min=0.5, max=30, help="A window's length.")
-]
-HopSeconds = Annotated[
-    float, typer.Option("--hop", metavar="S", min=0.1, max=30, help="Time between windows.")
-]
-CameraPolicyOption = Annotated[
-    CameraPolicyName,
-    typer.Option(
-        "--camera-policy",
-        case_sensitive=False,
-        help="on-demand rests the camera while sound and motion are enough.",
-    ),
-]
+
+
+def recognising(
+    window: Annotated[
+        float, typer.Option(metavar="S", min=0.5, max=30, help="A window's length.")
+    ] = 5.0,
+    hop: Annotated[
+        float, typer.Option(metavar="S", min=0.1, max=30, help="Time between windows.")
+    ] = 1.0,
+    camera_policy: Annotated[
+        CameraPolicyName,
+        typer.Option(
+            case_sensitive=False,
+            help="on-demand rests the camera while sound and motion are enough.",
+        ),
+    ] = CameraPolicyName.always,
+) -> "RecognizerOptions":
+    from egosense.runtime.recognition.recognizer import RecognizerOptions
+    from egosense.runtime.windows.schedule import Windowing
+
+    return RecognizerOptions(windowing=Windowing(window, hop), camera_policy=camera_policy.value)

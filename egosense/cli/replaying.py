@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -18,8 +19,11 @@ from egosense.runtime.outputs.progress import with_progress
 from egosense.runtime.recognition.catalog import Catalog
 from egosense.runtime.recognition.model import Model
 from egosense.runtime.recognition.recognizer import RecognizerOptions
-from egosense.runtime.recognition.replay import Toggle, replay_source
-from egosense.sensors.files.source import Source, SourceOptions, open_source
+from egosense.runtime.recognition.replay import replay_source
+from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.files.source import open_source
+from egosense.sensors.files.tracks import Source, Switch
+from egosense.sensors.names import parse_sensor
 
 if TYPE_CHECKING:
     from egosense.runtime.service.station import Station
@@ -39,11 +43,18 @@ def parse_speed(text: str) -> float | None:
     raise InputError(f"--speed is max or a factor such as 1 or 0.5, not {text!r}.")
 
 
+def parse_toggle(text: str) -> Switch:
+    match = re.fullmatch(r"([^=]+)=(on|off)@(\d+\.?\d*|\.\d+)s?", "".join(text.lower().split()))
+    if not match:
+        raise InputError(f"Cannot read the toggle {text!r}. Write it like video=off@3.")
+    return Switch(parse_sensor(match[1]), on=match[2] == "on", at=float(match[3]))
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Replayer:
     reading: SourceOptions
     options: RecognizerOptions
-    toggles: Sequence[Toggle]
+    toggles: Sequence[Switch]
     names: Sequence[str] | None
     speed: float | None
     start: float | None

@@ -2,23 +2,33 @@
 
 import csv
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from egosense.errors import InputError
 
 MAX_FILE_BYTES = 2_000_000
 
 
-def selected_activities(listed: str | None, file: Path | None) -> list[str] | None:
+def selected_activities(
+    activities: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Only these. A new name is words only.")
+    ] = None,
+    activities_file: Annotated[
+        Path | None, typer.Option(help="Like --activities, one a line.")
+    ] = None,
+) -> list[str] | None:
     """None if neither option was given. A name with a comma in it goes in double quotes."""
-    if listed is None and file is None:
+    if activities is None and activities_file is None:
         return None
     names = [
         name
-        for row in csv.reader((listed or "").splitlines(), skipinitialspace=True)
+        for row in csv.reader((activities or "").splitlines(), skipinitialspace=True)
         for name in row
     ]
-    if file is not None:
-        names += _read_names(file)
+    if activities_file is not None:
+        names += _read_names(activities_file)
     names = [name.strip() for name in names if name.strip()]
     if not names:
         raise InputError('No activity is named. Give some, as in --activities "cooking,typing".')

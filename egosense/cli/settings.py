@@ -5,7 +5,6 @@ that option; under `[run]` or `[activities.list]`, for that command alone.
 """
 
 import difflib
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,6 @@ import typer
 
 from egosense.errors import InputError
 from egosense.folders import home_folder
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 # These mean different things to different commands. And a replay should not set off automations.
 NEED_A_TABLE = {"imu", "out", "duration", "sensors", "mqtt", "mqtt-ca", "mqtt-commands"}
@@ -33,8 +27,10 @@ def read_defaults(root: Any) -> dict[str, Any]:
     path = settings_file()
     if not path.exists():
         return {}
+    import msgspec
+
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
         return _defaults(root, table, inherited={}, name="")
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot use the settings in {path}: {error}") from error

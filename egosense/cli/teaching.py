@@ -11,7 +11,7 @@ from egosense.runtime.library.records import Kind
 from egosense.runtime.recognition.catalog import Catalog
 from egosense.runtime.recognition.model import Model
 from egosense.runtime.recognition.teaching import teach_all
-from egosense.sensors.files.source import SourceOptions
+from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import Sensor
 
 log = logging.getLogger(__name__)

@@ -1,20 +1,20 @@
 """Options that `train`, `align`, `evaluate` and `reproduce` share."""
 
-import logging
-from collections.abc import Callable
+import importlib.util
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from egosense.cli.options import BackendName
+from egosense.cli import options, source_options
+from egosense.cli.option_groups import group
+from egosense.errors import InputError
+from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.names import Sensor, parse_sensors
 
 if TYPE_CHECKING:
-    from egosense.sensors.files.options import SourceOptions
-    from egosense.training.evaluation.figures import Report
     from egosense.training.workspace import Request
-
-log = logging.getLogger(__name__)
 
 Manifest = Annotated[
     Path, typer.Argument(metavar="MANIFEST", help="A CSV of recordings: path, label, group, split.")
@@ -23,11 +23,6 @@ ConfigChoice = Annotated[
     str | None,
     typer.Option("--config", metavar="TOML", help="Settings to change, or a preset such as paper."),
 ]
-Limit = Annotated[
-    int | None,
-    typer.Option("--limit", metavar="N", min=1, help="For a trial: at most N rows of each split."),
-]
-Seed = Annotated[int | None, typer.Option("--seed", metavar="N", min=0, help="For every choice.")]
 Ways = Annotated[
     int | None,
     typer.Option("--ways", metavar="N", min=2, help="Classes in an episode. Default: 5."),
@@ -44,50 +39,48 @@ ReportFolder = Annotated[
 ]
 
 
-def build_request(
-    *,
-    bundle: Path | None,
-    config: str | None,
-    sensors: str | None,
-    backend: BackendName,
-    reading: "SourceOptions",
-    limit: int | None,
-    seed: int | None,
-    stock_by_default: bool = False,
-) -> "Request":
-    """With `stock_by_default`, no --bundle means the stock one even after `align`."""
-    import importlib.util
+@dataclass(frozen=True, slots=True)
+class Choices:
+    """All that is known before PyTorch, which is slow to import, is needed."""
 
-    from egosense.api.bundles import choose_bundle, default_bundle
-    from egosense.errors import InputError
-    from egosense.sensors.names import parse_sensors
+    bundle: Path | None
+    sensors: tuple[Sensor, ...]
+    limit: int | None
+    seed: int | None
+    backend: str
+    reading: SourceOptions
 
-    if importlib.util.find_spec("torch") is None:
-        raise InputError("This install has no PyTorch. Train on a machine with the full install.")
-    from egosense.training.config import load_config
-    from egosense.training.workspace import Request
+    def request(self, config: str | None = None, *, stock_by_default: bool = False) -> "Request":
+        """With `stock_by_default`, no --bundle means the stock one even after `align`."""
+        if importlib.util.find_spec("torch") is None:
+            raise InputError(
+                "This install has no PyTorch. Train on a machine with the full install."
+            )
+        from egosense.api.bundles import choose_bundle, default_bundle
+        from egosense.training.config import load_config
+        from egosense.training.workspace import Request
 
-    chosen, settings = parse_sensors(sensors), load_config(config)
-    return Request(
-        base=default_bundle() if stock_by_default and bundle is None else choose_bundle(bundle),
-        config=settings if seed is None else settings.changed({"seed": seed}),
-        sensors=chosen,
-        backend=backend.value,
-        reading=reading,
-        limit=limit,
-    )
+        settings = load_config(config)
+        is_stock = stock_by_default and self.bundle is None
+        return Request(
+            base=default_bundle() if is_stock else choose_bundle(self.bundle),
+            config=settings if self.seed is None else settings.changed({"seed": self.seed}),
+            sensors=self.sensors,
+            backend=self.backend,
+            reading=self.reading,
+            limit=self.limit,
+        )
 
 
-def publish_report(
-    measure: "Callable[[], Report | None]", *, name: str, out: Path | None, json: bool
-) -> None:
-    """Prints what `measure` returns, and writes its files."""
-    from egosense.folders import cache_folder
-    from egosense.training.evaluation.report import as_json, as_text, prepare_folder, write_report
-
-    folder = out.expanduser() if out else cache_folder() / "reports" / name
-    prepare_folder(folder)
-    if report := measure():
-        write_report(report, folder)
-        print(as_json(report) if json else as_text(report))
-        log.info("Wrote %s and results.json beside it.", folder / "report.html")
+def choices(
+    bundle: options.BundleFolder = None,
+    sensors: options.Sensors = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="For a trial: at most N rows of each split."),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", min=0, help="For every choice.")] = None,
+    backend: options.BackendOption = options.BackendName.auto,
+    reading: SourceOptions = group(source_options.imu_format),
+) -> Choices:
+    return Choices(bundle, parse_sensors(sensors), limit, seed, backend.value, reading)

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from egosense.drafts import draft_of
 from egosense.errors import InputError
 from egosense.runtime.backends.spec import GraphSpec
 from egosense.sensors.names import SENSORS, Sensor
@@ -138,8 +139,8 @@ class Bundle:
             ) from error
 
     def write_manifest(self) -> None:
-        text = msgspec.json.format(msgspec.json.encode(self.manifest), indent=1)
-        (self.folder / MANIFEST_NAME).write_bytes(text)
+        with draft_of(self.folder / MANIFEST_NAME) as draft:
+            draft.write_bytes(msgspec.json.format(msgspec.json.encode(self.manifest), indent=1))
 
     def encoder(self, sensor: Sensor) -> VideoSpec | AudioSpec | ImuSpec:
         return getattr(self.manifest, sensor)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from egosense.errors import InputError
+from egosense.folders import aligned_folder
 from egosense.sensors.files.manifest import ManifestRow, read_manifest, split_name
 from egosense.sensors.files.source import open_source
 from egosense.training.bundling.placing import check_destination
@@ -18,7 +19,7 @@ from egosense.training.data.samples import Samples
 from egosense.training.data.splits import divide
 from egosense.training.data.wear import worn_samples
 from egosense.training.estimate import announce_bundle, announce_training
-from egosense.training.installed import installed_folder, previous_folder
+from egosense.training.installed import previous_folder
 from egosense.training.learning import learn_bundle
 from egosense.training.stages import pipelines
 from egosense.training.workspace import Request, Workspace
@@ -68,7 +69,7 @@ def align(
             f"Aligning {request.base.folder} would lose the classes that it was trained on. Align "
             "first, then give the result to `egosense train --bundle`."
         )
-    target = out or installed_folder()
+    target = out or aligned_folder()
     check_destination(target)
     # Sound is matched with what the camera sees, but the IMU with how that moves.
     every_frame = request.config.data.every_frame and any(

@@ -20,6 +20,7 @@ from egosense.training.data.stores import WINDOW_SECONDS
 from egosense.training.encoders import EncoderChoice
 from egosense.training.progress import in_words
 from egosense.training.stages.bench import Bench
+from egosense.training.stages.means import PROTOTYPE_EXAMPLES
 
 log = logging.getLogger(__name__)
 
@@ -89,6 +90,8 @@ def announce_training(
     step()
     sample_seconds = OVERHEAD * _time(step) / count / accelerator.num_processes
     samples = sum(stage.most_steps(len(bench.data.whole)) * stage.batch_size for stage in stages)
+    # Placing the classes' means takes several passes, each a third as long as training's.
+    samples += 2 * len(bench.data.whole.of_each_class(PROTOTYPE_EXAMPLES))
     passes = passes or (2 if bench.config.data.refit else 1)
     log.info(
         "Training %.1f M parameters on %s will take at most about %s. If stopped, the same "

@@ -4,11 +4,7 @@ import shutil
 from pathlib import Path
 
 from egosense.errors import InputError
-from egosense.folders import home_folder
-
-
-def installed_folder() -> Path:
-    return home_folder() / "bundle"
+from egosense.folders import aligned_folder, home_folder
 
 
 def previous_folder() -> Path:
@@ -17,7 +13,7 @@ def previous_folder() -> Path:
 
 def undo_alignment() -> bool:
     """Goes back one alignment. False means that the stock bundle is the default again."""
-    installed, previous = installed_folder(), previous_folder()
+    installed, previous = aligned_folder(), previous_folder()
     if not installed.exists() and not previous.exists():
         raise InputError("There is no alignment to undo: the stock bundle is the default.")
     discarded = home_folder() / "bundle.discarded"

@@ -15,10 +15,10 @@ from egosense.runtime.backends.choose import open_backend
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.recognition.calibration import Calibration
 from egosense.runtime.recognition.prompts import prompts_for, word_rows
-from egosense.runtime.recognition.spaces import unit
+from egosense.runtime.recognition.vectors import unit
 from egosense.runtime.words.embed import embed_words
 from egosense.sensors.files.manifest import ManifestRow
-from egosense.sensors.files.source import SourceOptions
+from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import SENSORS, Sensor
 from egosense.training.config import Config
 from egosense.training.data.checks import limited

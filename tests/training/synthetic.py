@@ -12,7 +12,7 @@ from egosense.runtime.backends.reference import Case
 from egosense.runtime.backends.spec import BATCH, Axis
 from egosense.runtime.bundle import AudioSpec, Bundle, Manifest, VideoSpec, WordsSpec
 from egosense.runtime.recognition.calibration import Calibration
-from egosense.runtime.recognition.spaces import unit
+from egosense.runtime.recognition.vectors import unit
 from egosense.runtime.words.tokens import LENGTH, TOKENIZER_NAME, token_ids
 from egosense.training.export.graphs import seal_graph
 from egosense.training.export.plain_layers import unit_rows

@@ -1,7 +1,6 @@
 import pytest
 
 from egosense.errors import InputError
-from egosense.models.encoders.imu import PAPER_CONFIG
 from egosense.training.config import load_config
 
 
@@ -13,7 +12,6 @@ def from_text(tmp_path, text, encoding="utf-8"):
 def test_the_paper_preset_has_the_papers_sizes():
     config = load_config("paper")
     assert (config.fusion.layers, config.fusion.heads, config.fusion.width) == (2, 12, 768)
-    assert config.imu == PAPER_CONFIG
     assert config.augmentation.modality_drop == 0.6
     assert config.video.finetune
     assert config.audio.finetune

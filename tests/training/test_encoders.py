@@ -108,8 +108,6 @@ def test_fine_tuned_encoders_go_through_training_export_and_replay(
     check_fine_tuning(synthetic, request_for(config=config), tmp_path, monkeypatch)
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="takes many minutes without a GPU")
 @needs_torchvision
 def test_the_paper_preset_goes_through_training_export_and_replay(
     synthetic, request_for, tmp_path, monkeypatch

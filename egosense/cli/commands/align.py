@@ -1,12 +1,15 @@
 """`align`: let the camera teach the other sensors."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from egosense.cli import options, source_options, training_options
+from egosense.cli.option_groups import group, with_groups
 from egosense.errors import InputError
+from egosense.folders import aligned_folder
 
 if TYPE_CHECKING:
     from egosense.training.bundling.weighing import Subset, Trust
@@ -15,6 +18,7 @@ app = typer.Typer()
 
 
 @app.command()
+@with_groups
 def align(
     sources: Annotated[
         list[str] | None,
@@ -33,42 +37,26 @@ def align(
     undo: Annotated[
         bool, typer.Option("--undo", help="Make the bundle before the last `align` the default.")
     ] = False,
+    forget: Annotated[
+        bool, typer.Option("--forget", help="Delete the features that `run --learn` has kept.")
+    ] = False,
     json: options.Json = False,
     config: training_options.ConfigChoice = None,
-    sensors: options.Sensors = None,
-    bundle: options.BundleFolder = None,
-    limit: training_options.Limit = None,
-    seed: training_options.Seed = None,
-    backend: options.BackendOption = options.BackendName.auto,
-    imu_rate: source_options.ImuRate = None,
-    imu_units: source_options.ImuUnits = None,
-    imu_columns: source_options.ImuColumns = None,
+    choices: training_options.Choices = group(training_options.choices),
     ego4d: source_options.Ego4dRoot = None,
 ) -> None:
     """Learn, with no labels, to recognise from sound and motion what the camera recognises."""
-    if undo:
-        if sources or manifest or out:
-            raise InputError("--undo takes no recordings and no --out. Give it alone.")
-        from egosense.training.installed import undo_alignment
-
-        print(f"The default is {'the earlier alignment' if undo_alignment() else 'stock'} again.")
+    if (undo or forget) and (sources or manifest or out):
+        raise InputError("--undo and --forget take no recordings and no --out. Give them alone.")
+    if undo or forget:
+        _take_back(undo=undo, forget=forget)
         return
     if sources and manifest:
         raise InputError("Give either recordings or --manifest, not both.")
     if split and not manifest:
         raise InputError("--split chooses rows of a manifest. Give --manifest too.")
 
-    from egosense.sensors.files.options import SourceOptions
-
-    request = training_options.build_request(
-        bundle=bundle,
-        config=config,
-        sensors=sensors,
-        backend=backend,
-        reading=SourceOptions(None, imu_rate, imu_units, imu_columns, ego4d=ego4d),
-        limit=limit,
-        seed=seed,
-    )
+    request = replace(choices, reading=replace(choices.reading, ego4d=ego4d)).request(config)
     from egosense.training import align as aligning
 
     rows = aligning.rows_of_sources(sources, request) if sources else None
@@ -79,10 +67,18 @@ def align(
         (_print_json if json else _print_report)(trust, out)
 
 
+def _take_back(*, undo: bool, forget: bool) -> None:
+    from egosense.runtime.library.wear import forget_wear
+    from egosense.training.installed import undo_alignment
+
+    if forget:
+        print(f"Deleted {forget_wear() / 1e6:.1f} MB of features that `run --learn` had kept.")
+    if undo:
+        print(f"The default is {'the earlier alignment' if undo_alignment() else 'stock'} again.")
+
+
 def _print_json(trust: "dict[Subset, Trust]", out: Path | None) -> None:
     import json
-
-    from egosense.training.installed import installed_folder
 
     measured = {
         "+".join(subset): {
@@ -93,7 +89,7 @@ def _print_json(trust: "dict[Subset, Trust]", out: Path | None) -> None:
         }
         for subset, found in trust.items()
     }
-    print(json.dumps({"bundle": str(out or installed_folder()), "trust": measured}))
+    print(json.dumps({"bundle": str(out or aligned_folder()), "trust": measured}))
 
 
 def _print_report(trust: "dict[Subset, Trust]", out: Path | None) -> None:

@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from egosense.cli import options, output_options
+from egosense.cli.option_groups import group, with_groups
+from egosense.runtime.outputs.destinations import Destinations
 
 app = typer.Typer()
 
@@ -17,6 +19,7 @@ That was a simulation. To use your own camera and microphone:
 
 
 @app.command()
+@with_groups
 def demo(
     rounds: Annotated[
         int, typer.Option(min=1, max=1000, metavar="N", help="Repeat, to explore the dashboard.")
@@ -24,16 +27,9 @@ def demo(
     speed: Annotated[
         float, typer.Option(min=0.1, max=10, metavar="FACTOR", help="1 is real time.")
     ] = 1.0,
-    json: options.Json = False,
-    out: output_options.Out = None,
     bundle: options.BundleFolder = None,
     backend: options.BackendOption = options.BackendName.auto,
-    host: output_options.Host = "127.0.0.1",
-    port: output_options.Port = None,
-    allow_origin: output_options.AllowOrigin = None,
-    mqtt: output_options.Mqtt = None,
-    mqtt_ca: output_options.MqttCa = None,
-    mqtt_commands: output_options.MqttCommands = False,
+    asked: Destinations = group(output_options.destinations),
 ) -> None:
     """Teach and recognise a simulated wearer, for 45 seconds. It needs no device or file."""
     import shlex
@@ -42,20 +38,10 @@ def demo(
     from egosense.api.bundles import choose_bundle
     from egosense.cli.demo.story import play
     from egosense.runtime.recognition.model import Model
-    from egosense.runtime.service.station import StationOptions, open_station
+    from egosense.runtime.service.station import open_station
 
-    serving = StationOptions(
-        json=json,
-        out=out,
-        host=host,
-        port=port,
-        allowed_origins=allow_origin,
-        mqtt=mqtt,
-        mqtt_ca=mqtt_ca,
-        mqtt_commands=mqtt_commands,
-    )
     with (
-        open_station("demo", serving) as station,
+        open_station("demo", asked) as station,
         Model(choose_bundle(bundle), backend.value) as model,
     ):
         play(station, model, rounds=rounds, speed=speed)
@@ -63,4 +49,4 @@ def demo(
         command = "egosense" if shutil.which("egosense") else shlex.quote(sys.argv[0])
         if sys.argv[0].endswith("__main__.py"):
             command = f"{shlex.quote(sys.executable)} -m egosense"
-        print(NEXT_STEP.format(egosense=command), file=sys.stderr if json else sys.stdout)
+        print(NEXT_STEP.format(egosense=command), file=sys.stderr if asked.json else sys.stdout)

@@ -1,26 +1,24 @@
 """`doctor`: check the models, the backends and the sensors."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
 
-from egosense.cli import device_options, options, source_options
+from egosense.cli import device_options, options
+from egosense.cli.option_groups import group, with_groups
+from egosense.sensors.devices.choices import DeviceChoices
+from egosense.sensors.names import parse_sensors
 
 app = typer.Typer()
 
 
 @app.command()
+@with_groups
 def doctor(
     context: typer.Context,
     bundle: options.BundleFolder = None,
-    camera: device_options.Camera = None,
-    mic: device_options.Mic = None,
-    imu: device_options.ImuDevice = None,
-    imu_rate: source_options.ImuRate = None,
-    imu_units: source_options.ImuUnits = None,
-    imu_columns: source_options.ImuColumns = None,
-    imu_baud: device_options.ImuBaud = None,
-    imu_sign: device_options.ImuSign = None,
+    choices: DeviceChoices = group(device_options.local),
     seconds: Annotated[
         float, typer.Option(metavar="S", min=1, max=60, help="How long to listen to the sensors.")
     ] = 3.0,
@@ -33,9 +31,7 @@ def doctor(
     import msgspec
 
     from egosense.api.doctor import examine
-    from egosense.sensors.devices.choices import DeviceChoices
 
-    choices = DeviceChoices(camera, mic, imu, imu_rate, imu_units, imu_columns, imu_baud, imu_sign)
     has_failed = False
     for finding in examine(bundle, _with_settings_of_run(choices, context), seconds=seconds):
         has_failed |= finding.status == "fail"
@@ -48,11 +44,10 @@ def doctor(
     raise typer.Exit(1 if has_failed else 0)
 
 
-def _with_settings_of_run(choices: Any, context: typer.Context) -> Any:
+def _with_settings_of_run(choices: DeviceChoices, context: typer.Context) -> DeviceChoices:
     """The devices to check are those that `run` would open."""
-    from dataclasses import replace
-
     root: Any = context.find_root()
     saved = root.command.commands["run"].make_context("run", [], parent=root).params
+    saved["sensors"] = parse_sensors(saved["sensors"])
     unset = (name for name, value in context.params.items() if value is None)
-    return replace(choices, **{name: saved.get(name) for name in unset if hasattr(choices, name)})
+    return replace(choices, **{name: saved[name] for name in unset if hasattr(choices, name)})

@@ -1,15 +1,25 @@
 """`replay`: recognise recordings."""
 
-from typing import Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from egosense.cli import options, output_options, source_options
+from egosense.cli.option_groups import group, with_groups
+from egosense.cli.selection import selected_activities
+from egosense.runtime.outputs.destinations import Destinations
+from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.names import parse_sensors
+
+if TYPE_CHECKING:
+    from egosense.runtime.recognition.recognizer import RecognizerOptions
 
 app = typer.Typer()
 
 
 @app.command()
+@with_groups
 def replay(
     sources: Annotated[
         list[str],
@@ -17,8 +27,7 @@ def replay(
             metavar="SOURCE...", help="Videos, sounds, photos, IMU logs or recorded folders."
         ),
     ],
-    activities: options.Activities = None,
-    activities_file: options.ActivitiesFile = None,
+    names: list[str] | None = group(selected_activities),
     sensors: options.Sensors = None,
     toggle: Annotated[
         list[str] | None,
@@ -29,70 +38,35 @@ def replay(
     ] = "max",
     start: source_options.Start = None,
     end: source_options.End = None,
-    json: options.Json = False,
-    out: output_options.Out = None,
-    window: options.WindowSeconds = 5.0,
-    hop: options.HopSeconds = 1.0,
-    camera_policy: options.CameraPolicyOption = options.CameraPolicyName.always,
+    recognising: "RecognizerOptions" = group(options.recognising),
     bundle: options.BundleFolder = None,
     backend: options.BackendOption = options.BackendName.auto,
-    imu: source_options.ImuFile = None,
-    imu_rate: source_options.ImuRate = None,
-    imu_units: source_options.ImuUnits = None,
-    imu_columns: source_options.ImuColumns = None,
-    imu_offset: source_options.ImuOffset = None,
-    ego4d: source_options.Ego4dRoot = None,
-    host: output_options.Host = "127.0.0.1",
-    port: output_options.Port = None,
-    allow_origin: output_options.AllowOrigin = None,
-    mqtt: output_options.Mqtt = None,
-    mqtt_ca: output_options.MqttCa = None,
-    mqtt_commands: output_options.MqttCommands = False,
+    reading: SourceOptions = group(source_options.reading),
+    asked: Destinations = group(output_options.destinations),
 ) -> None:
     """Recognise activities in recordings. With --speed, the dashboard and MQTT work too."""
-    from egosense.cli.replaying import Replayer, parse_speed
-    from egosense.cli.selection import selected_activities
+    from egosense.cli.replaying import Replayer, parse_speed, parse_toggle
     from egosense.runtime.outputs.choose import replay_outputs
-    from egosense.runtime.recognition.recognizer import RecognizerOptions
-    from egosense.runtime.recognition.replay import Toggle
-    from egosense.runtime.windows.schedule import Windowing
-    from egosense.sensors.files.source import SourceOptions
-    from egosense.sensors.names import parse_sensors
 
     replayer = Replayer(
-        reading=SourceOptions(imu, imu_rate, imu_units, imu_columns, imu_offset, ego4d),
-        options=RecognizerOptions(
-            sensors=parse_sensors(sensors),
-            windowing=Windowing(window, hop),
-            camera_policy=camera_policy.value,
-        ),
-        toggles=[Toggle.parse(text) for text in toggle or ()],
-        names=selected_activities(activities, activities_file),
+        reading=reading,
+        options=replace(recognising, sensors=parse_sensors(sensors)),
+        toggles=[parse_toggle(text) for text in toggle or ()],
+        names=names,
         speed=parse_speed(speed),
         start=start,
         end=end,
         bundle=bundle,
         backend=backend.value,
     )
+    inputs = [*sources, str(reading.imu)] if reading.imu else sources
+    asked = replace(asked, inputs=inputs, many=len(sources) > 1)
     if replayer.speed is None:
-        with replay_outputs(json=json, out=out, sources=sources, imu=imu) as outputs:
+        with replay_outputs(asked) as outputs:
             failures = replayer.play_all(sources, outputs)
-        raise typer.Exit(2 if failures else 0)
+    else:
+        from egosense.runtime.service.station import open_station
 
-    from egosense.runtime.service.station import StationOptions, open_station
-
-    serving = StationOptions(
-        json=json,
-        out=out,
-        host=host,
-        port=port,
-        allowed_origins=tuple(allow_origin or ()),
-        mqtt=mqtt,
-        mqtt_ca=mqtt_ca,
-        mqtt_commands=mqtt_commands,
-        inputs=(*sources, str(imu)) if imu else tuple(sources),
-        many=len(sources) > 1,
-    )
-    with open_station("replay", serving) as station:
-        failures = replayer.play_all(sources, station)
+        with open_station("replay", asked) as station:
+            failures = replayer.play_all(sources, station)
     raise typer.Exit(2 if failures else 0)

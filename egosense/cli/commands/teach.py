@@ -6,12 +6,15 @@ from typing import Annotated
 import typer
 
 from egosense.cli import options, source_options
+from egosense.cli.option_groups import group, with_groups
 from egosense.errors import InputError
+from egosense.sensors.files.options import SourceOptions
 
 app = typer.Typer()
 
 
 @app.command()
+@with_groups
 def teach(
     activity: Annotated[str | None, typer.Argument(metavar="ACTIVITY")] = None,
     sources: Annotated[
@@ -49,17 +52,11 @@ def teach(
     sensors: options.Sensors = None,
     bundle: options.BundleFolder = None,
     backend: options.BackendOption = options.BackendName.auto,
-    imu: source_options.ImuFile = None,
-    imu_rate: source_options.ImuRate = None,
-    imu_units: source_options.ImuUnits = None,
-    imu_columns: source_options.ImuColumns = None,
-    imu_offset: source_options.ImuOffset = None,
-    ego4d: source_options.Ego4dRoot = None,
+    reading: SourceOptions = group(source_options.reading),
 ) -> None:
     """Teach an activity by example, live or from files."""
     from egosense.cli import lessons, teaching
     from egosense.runtime.library.records import Kind, clean_text
-    from egosense.sensors.files.source import SourceOptions
     from egosense.sensors.names import parse_sensors
 
     if background and activity is not None:
@@ -106,7 +103,7 @@ def teach(
         kind=kind,
         use_words=not no_words,
         sensors=used,
-        reading=SourceOptions(imu, imu_rate, imu_units, imu_columns, imu_offset, ego4d),
+        reading=reading,
         in_bulk=not sources,
         bundle=bundle,
         backend=backend.value,

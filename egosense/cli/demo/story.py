@@ -15,7 +15,6 @@ from egosense.runtime.outputs.status import ActivitySummary, Status
 from egosense.runtime.recognition.catalog import Catalog
 from egosense.runtime.recognition.model import Model
 from egosense.runtime.recognition.recognizer import RecognizerOptions
-from egosense.runtime.recognition.replay import Toggle
 from egosense.runtime.recognition.teaching import teach
 from egosense.runtime.service.plan import Plan
 from egosense.runtime.service.station import Station
@@ -23,6 +22,7 @@ from egosense.runtime.windows.schedule import covering_spans
 from egosense.runtime.windows.stream import WindowStream, encode_chunks
 from egosense.sensors.bus.paced import PacedFeed
 from egosense.sensors.chunks import Chunk
+from egosense.sensors.files.tracks import Switch
 from egosense.sensors.names import SENSORS
 
 logger = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ def play(station: Station, model: Model, *, rounds: int, speed: float) -> None:
         teach_once_each(catalog)
         end = rounds * ROUND_SECONDS
         toggles = tuple(
-            Toggle(start + at, "video", on)
+            Switch("video", on, start + at)
             for start in range(0, end, ROUND_SECONDS)
             for at, on in ((CAMERA_OFF, False), (CAMERA_ON, True))
         )

@@ -28,10 +28,6 @@ class ImuConfig:
     stem_width: int = 64
 
 
-# MMG-Ego4D states only the size of its IMU transformer, 15.55 M parameters. This has 15.52 M.
-PAPER_CONFIG = ImuConfig(width=384, layers=12, heads=6, hidden=896, stem="linear")
-
-
 class ImuTransformer(nn.Module):
     """Patches as `ImuSpec` describes them, to one token a patch, in time order."""
 

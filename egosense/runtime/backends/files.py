@@ -4,10 +4,9 @@ import functools
 import hashlib
 import logging
 import shutil
-import uuid
-from contextlib import suppress
 from pathlib import Path
 
+from egosense.drafts import draft_of
 from egosense.errors import InputError
 from egosense.folders import cache_folder
 from egosense.runtime.backends.spec import GraphSpec
@@ -69,16 +68,12 @@ def copy_graph(spec: GraphSpec, source: Path, target: Path) -> None:
 
 def write_whole(path: Path, content: bytes) -> None:
     """Write a cache entry at one stroke, behind its checksum. A full disk only costs time."""
-    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}.draft")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
+        with draft_of(path) as draft, draft.open("wb") as file:
             file.writelines([hashlib.sha256(content).digest(), content])
-        draft.replace(path)
     except OSError as error:
         _warn_once(f"Cannot write to the cache in {path.parent} ({error.strerror}).")
-        with suppress(OSError):
-            draft.unlink()
 
 
 @functools.cache

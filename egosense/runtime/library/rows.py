@@ -59,11 +59,7 @@ def save_tokens(
     encoders: Mapping[Sensor, str],
 ) -> None:
     for sensor, encoder in encoders.items():
-        own = [
-            EncodedWindow(window.start, window.end, {sensor: window.tokens[sensor]})
-            for window in windows
-            if sensor in window.tokens
-        ]
+        own = [window.only([sensor]) for window in windows if sensor in window.tokens]
         if own:
             db.execute(
                 "INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?)",

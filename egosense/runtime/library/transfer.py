@@ -1,13 +1,13 @@
 """Copying a library to a file, and merging such a file into a library."""
 
 import sqlite3
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from egosense.drafts import draft_of
 from egosense.errors import InputError
 from egosense.runtime.library import rows
 from egosense.runtime.library.database import Database
@@ -22,12 +22,10 @@ def export_library(library: Library, target: Path, *, overwrite: bool = False) -
     if target.exists() and target.stat().st_size and not overwrite:
         raise InputError(f"{target} exists. Choose another name, or add --force to replace it.")
     try:
-        with tempfile.TemporaryDirectory(dir=target.absolute().parent) as folder:
-            partial = Path(folder) / "library"
-            partial.touch(mode=0o600)
-            with library.database.reading() as db, closing(sqlite3.connect(partial)) as copy:
+        with draft_of(target) as draft:
+            draft.touch(mode=0o600)
+            with library.database.reading() as db, closing(sqlite3.connect(draft)) as copy:
                 db.backup(copy)
-            partial.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror}. Choose another.") from error
 

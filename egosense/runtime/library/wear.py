@@ -6,6 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
+from egosense.drafts import draft_of
 from egosense.folders import home_folder
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.windows.packing import pack_windows
@@ -40,11 +41,10 @@ class WearLog:
         stretch, self._stretch = self._stretch, []
         if not stretch:
             return
-        partial = self._folder / "partial"
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            partial.write_bytes(pack_windows(stretch))
-            partial.replace(self._folder / f"{time.time_ns()}.windows")
+            with draft_of(self._folder / f"{time.time_ns()}.windows") as draft:
+                draft.write_bytes(pack_windows(stretch))
             self._trim()
         except OSError as error:
             log.warning("Could not keep the last minute's features: %s.", error.strerror)
@@ -65,6 +65,9 @@ def wear_folder() -> Path:
     return home_folder() / "wear"
 
 
-def forget_wear() -> None:
+def forget_wear() -> int:
+    """Returns how many bytes there were."""
+    size = sum(path.stat().st_size for path in wear_folder().glob("*/*.windows"))
     if wear_folder().exists():
         shutil.rmtree(wear_folder())
+    return size

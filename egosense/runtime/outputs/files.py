@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from egosense.drafts import draft_of
 from egosense.errors import InputError
 from egosense.runtime.outputs.event_logs import CsvLog, JsonLog, is_event_csv
 from egosense.runtime.outputs.output import Output
@@ -91,9 +92,8 @@ class _Documents:
     def _save(self) -> None:
         self._saved_at = time.monotonic()
         for path, text in self._render(self._timelines).items():
-            draft = path.with_name(f".{path.name}.{os.getpid()}")
-            draft.write_text(text, encoding="utf-8", errors="replace")
-            draft.replace(path)
+            with draft_of(path) as draft:
+                draft.write_text(text, encoding="utf-8", errors="replace")
 
 
 def _open_format(path: Path, *, inputs: Sequence[str], many: bool, append: bool) -> Output:

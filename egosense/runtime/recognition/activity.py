@@ -8,7 +8,7 @@ import numpy as np
 
 from egosense.runtime.bundle import Line
 from egosense.runtime.library.records import Rules
-from egosense.runtime.recognition.spaces import SENSOR_OF, Vectors, unit
+from egosense.runtime.recognition.vectors import SENSOR_OF, Vectors, unit
 from egosense.sensors.chunks import Floats
 
 

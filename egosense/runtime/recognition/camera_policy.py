@@ -2,7 +2,7 @@
 
 import math
 
-from egosense.runtime.recognition.spaces import SENSOR_OF, Vectors
+from egosense.runtime.recognition.vectors import Vectors, sound_and_motion
 from egosense.runtime.windows.tokens import EncodedWindow, Tokens
 
 LOOK_SECONDS = 1.0
@@ -25,7 +25,7 @@ class OnDemandCamera:
         self._at_last_look: Vectors = {}
 
     def update(self, window: EncodedWindow, vectors: Vectors, *, is_sure: bool) -> None:
-        blind = {s: v for s, v in vectors.items() if SENSOR_OF.get(s, "video") != "video"}
+        blind = sound_and_motion(vectors)
         if not blind or window.end < self._open_until:
             self.forget()
         elif not self.wanted:

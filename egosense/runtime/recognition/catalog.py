@@ -10,17 +10,14 @@ import numpy as np
 from msgspec import structs
 
 from egosense.runtime.library.library import Library
-from egosense.runtime.library.records import (
-    Example,
-    name_key,
-)
+from egosense.runtime.library.records import Example, name_key
 from egosense.runtime.recognition.activity import Activity, Prototype, own_prototypes
 from egosense.runtime.recognition.entries import Entry, list_entries
 from egosense.runtime.recognition.examples import ExampleVectors
 from egosense.runtime.recognition.model import Model
 from egosense.runtime.recognition.prompts import word_rows
 from egosense.runtime.recognition.scorer import Scorer
-from egosense.runtime.recognition.spaces import unit
+from egosense.runtime.recognition.vectors import unit
 from egosense.runtime.words.embed import embed_words
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import SENSORS, Sensor

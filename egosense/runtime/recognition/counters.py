@@ -12,7 +12,7 @@ import numpy as np
 from egosense.runtime.recognition.activity import Activity
 from egosense.runtime.recognition.calibration import Scales
 from egosense.runtime.recognition.evidence import ExampleLines, sigmoid, stretch
-from egosense.runtime.recognition.spaces import Vectors
+from egosense.runtime.recognition.vectors import Vectors
 
 MARGIN_LOG_ODDS = 0.75
 # In stretched cosines: how much nearer the examples must be for a counter-example to let go.

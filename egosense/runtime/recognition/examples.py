@@ -13,10 +13,9 @@ from egosense.runtime.library.library import Library
 from egosense.runtime.library.records import Example
 from egosense.runtime.recognition.activity import mean_vectors
 from egosense.runtime.recognition.model import Model
-from egosense.runtime.recognition.spaces import Vectors
 from egosense.runtime.recognition.takes import take_from_source
+from egosense.runtime.recognition.vectors import Vectors
 from egosense.runtime.windows.tokens import EncodedWindow
-from egosense.sensors.files.source import open_source
 from egosense.sensors.names import Sensor
 
 log = logging.getLogger(__name__)
@@ -89,6 +88,9 @@ class ExampleVectors:
         return _Derived(packed, _absent(example, windows))
 
     def _encode_again(self, example: Example) -> Sequence[EncodedWindow]:
+        # The file readers would add a tenth of a second to every live start.
+        from egosense.sensors.files.source import open_source
+
         origin = example.origin
         with suppress(OSError, InputError):
             if origin and Path(origin.path).stat().st_size == origin.size:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from egosense.runtime.backends.spec import Backend, GraphSpec
 from egosense.runtime.bundle import Bundle, BundledActivity
+from egosense.runtime.recognition.vectors import unit
 from egosense.runtime.windows.tokens import Tokens
 from egosense.sensors.chunks import Floats
 
@@ -39,8 +40,7 @@ class MotionSpaces:
     def embed(self, tokens: Tokens) -> dict[str, Floats]:
         """Unit vectors: "motion" is the same however the sensor is mounted; "posture" is not."""
         found = [self._embed_patches(part) for part in _in_parts(tokens.values)]
-        totals = {space: np.sum([part[space][0] for part in found], axis=0) for space in SPACES}
-        return {space: total / np.linalg.norm(total) for space, total in totals.items()}
+        return {space: unit(np.sum([part[space][0] for part in found], axis=0)) for space in SPACES}
 
     def _embed_patches(self, patches: Floats) -> dict[str, np.ndarray]:
         samples = patches.astype(np.float32).reshape(len(patches) * self._patch, -1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from egosense.runtime.recognition.spaces import unit
+from egosense.runtime.recognition.vectors import unit
 from egosense.sensors.chunks import Floats
 
 

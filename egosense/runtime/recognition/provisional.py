@@ -9,7 +9,7 @@ import numpy as np
 from egosense.runtime.recognition.activity import own_prototypes
 from egosense.runtime.recognition.calibration import Calibration
 from egosense.runtime.recognition.scorer import Judgement, Scorer
-from egosense.runtime.recognition.spaces import SENSOR_OF, Vectors
+from egosense.runtime.recognition.vectors import SENSOR_OF, Vectors, sound_and_motion
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import Sensor
 
@@ -42,7 +42,7 @@ class ProvisionalExamples:
     ) -> None:
         """Learn from a window that has video."""
         self._high_since.clear()
-        blind = {s: v for s, v in vectors.items() if SENSOR_OF.get(s, "video") != "video"}
+        blind = sound_and_motion(vectors)
         too_soon = window.end - max(self._taken_at, window.start) < EVERY_SECONDS
         if not blind or too_soon:
             return

@@ -1,9 +1,8 @@
 """A recording through a recognizer at full speed: nothing is dropped, and it repeats exactly."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from msgspec import structs
 
@@ -13,25 +12,10 @@ from egosense.runtime.recognition.recognizer import Recognizer, RecognizerOption
 from egosense.runtime.results import Result, WindowResult
 from egosense.runtime.windows.stream import read_chunks
 from egosense.sensors.chunks import Chunk
-from egosense.sensors.files.source import Source
-from egosense.sensors.names import Sensor, parse_sensor
+from egosense.sensors.files.tracks import Source, Switch
 
 # Windows trail the reading by this much, so that their frames are encoded several at a time.
 LOOKAHEAD_SECONDS = 6.0
-
-
-@dataclass(frozen=True, slots=True)
-class Toggle:
-    at: float
-    sensor: Sensor
-    on: bool
-
-    @classmethod
-    def parse(cls, text: str) -> "Toggle":
-        match = re.fullmatch(r"([^=]+)=(on|off)@(\d+\.?\d*|\.\d+)s?", "".join(text.lower().split()))
-        if not match:
-            raise InputError(f"Cannot read the toggle {text!r}. Write it like video=off@3.")
-        return cls(float(match[3]), parse_sensor(match[1]), match[2] == "on")
 
 
 def replay_source(
@@ -39,13 +23,13 @@ def replay_source(
     source: Source,
     *,
     options: RecognizerOptions | None = None,
-    toggles: Sequence[Toggle] = (),
+    toggles: Sequence[Switch] = (),
     start: float | None = None,
     end: float | None = None,
 ) -> Iterator[Result]:
     first, stop = source.span(start, end)
     options = replace(options or RecognizerOptions(), origin=first)
-    toggles = [*(Toggle(saved.at, saved.sensor, saved.on) for saved in source.switches), *toggles]
+    toggles = [*source.switches, *toggles]
     chunks = read_chunks(
         catalog.model.encoders, source, sensors=options.sensors, start=first, end=end
     )
@@ -57,7 +41,7 @@ def replay_source(
 
 
 def replay_chunks(
-    recognizer: Recognizer, chunks: Iterable[Chunk], *, end: float, toggles: Sequence[Toggle] = ()
+    recognizer: Recognizer, chunks: Iterable[Chunk], *, end: float, toggles: Sequence[Switch] = ()
 ) -> Iterator[Result]:
     """`chunks` come in order of their start."""
     waiting = deque(sorted(toggles, key=lambda toggle: toggle.at))

@@ -10,7 +10,7 @@ from egosense.runtime.recognition.activity import Activity
 from egosense.runtime.recognition.calibration import Calibration
 from egosense.runtime.recognition.counters import Counters
 from egosense.runtime.recognition.evidence import Weigher, ease, sigmoid
-from egosense.runtime.recognition.spaces import SENSOR_OF, Vectors
+from egosense.runtime.recognition.vectors import SENSOR_OF, Vectors
 from egosense.sensors.names import SENSORS, Sensor, subset_name
 
 # Past this, log-odds grow slowly, so that scores near 0 or 1 can still be ranked.

@@ -7,6 +7,7 @@ import numpy as np
 
 from egosense.runtime.backends.spec import Backend
 from egosense.runtime.bundle import Bundle, SharedSpec
+from egosense.runtime.recognition.vectors import unit
 from egosense.runtime.windows.tokens import Tokens, WindowTokens
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import SENSORS, Sensor, subset_name
@@ -36,7 +37,7 @@ class SharedSpace:
             inputs = fusion_inputs(piece, slots=self._spec.slots, widths=self._widths)
             views = self._fusion.run(inputs)["views"][0]
             total += np.array(self._spec.blend[subset_name(piece)]) @ views
-        return _unit(total)
+        return unit(total)
 
     def prototype(self, examples: Floats, words: Floats | None) -> Floats | None:
         """AM3's mix of the examples' embeddings, (n, width), and a unit text embedding.
@@ -45,7 +46,7 @@ class SharedSpace:
         sound or motion is then known to go with them.
         """
         if words is None:
-            return _unit(examples.mean(axis=0)) if len(examples) else None
+            return unit(examples.mean(axis=0)) if len(examples) else None
         mean = examples.mean(axis=0) if len(examples) else np.zeros(self._spec.width)
         outputs = self._am3.run(
             {
@@ -56,7 +57,7 @@ class SharedSpace:
         )
         if not len(examples) and outputs["familiarity"][0] < _LEAST_FAMILIAR:
             return None
-        return _unit(outputs["prototype"][0])
+        return unit(outputs["prototype"][0])
 
 
 def fusion_inputs(
@@ -93,7 +94,3 @@ def _pieces(tokens: WindowTokens, seconds: float) -> list[WindowTokens]:
             if inside.any():
                 piece[sensor] = Tokens(part.times[inside] - index * length, part.values[inside])
     return [piece for piece in pieces if piece]
-
-
-def _unit(vector: np.ndarray) -> Floats:
-    return (vector / max(np.linalg.norm(vector), 1e-9)).astype(np.float32)

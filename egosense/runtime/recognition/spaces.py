@@ -11,20 +11,10 @@ from egosense.runtime.bundle import MANIFEST_NAME, Bundle
 from egosense.runtime.recognition.calibration import ARRAYS_NAME, Calibration
 from egosense.runtime.recognition.motion import MotionSpaces
 from egosense.runtime.recognition.shared import SharedSpace
+from egosense.runtime.recognition.vectors import Vectors, unit
 from egosense.runtime.windows.tokens import Tokens, WindowTokens
 from egosense.sensors.chunks import Floats
-from egosense.sensors.names import Sensor
 
-Vectors = dict[str, Floats]
-
-# Each sensor's own spaces. "picture" is "video" before centring, which is what words match.
-SENSOR_OF: dict[str, Sensor] = {
-    "video": "video",
-    "picture": "video",
-    "audio": "audio",
-    "motion": "imu",
-    "posture": "imu",
-}
 # Raise this when the same tokens would give other vectors.
 _VERSION = 1
 
@@ -83,8 +73,3 @@ def summarise_audio(tokens: Tokens, pooled: bool = True) -> Floats:
     means, deviations = np.split(tokens.values, 2, axis=1)
     deviation = np.sqrt(means.var(axis=0) + (deviations**2).mean(axis=0))
     return np.concatenate([means.mean(axis=0), deviation])
-
-
-def unit(vectors: np.ndarray) -> Floats:
-    length = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return (vectors / np.maximum(length, 1e-9)).astype(np.float32)

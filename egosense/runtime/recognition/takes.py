@@ -10,7 +10,7 @@ from egosense.runtime.recognition.model import Model
 from egosense.runtime.windows.schedule import Span
 from egosense.runtime.windows.stream import encode_span
 from egosense.runtime.windows.tokens import EncodedWindow
-from egosense.sensors.files.source import Source
+from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import SENSORS, Sensor
 
 # Enough to cover a minute; a longer take is sampled evenly.

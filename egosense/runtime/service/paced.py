@@ -6,12 +6,11 @@ from dataclasses import replace
 
 from egosense.runtime.recognition.catalog import Catalog
 from egosense.runtime.recognition.recognizer import RecognizerOptions
-from egosense.runtime.recognition.replay import Toggle
 from egosense.runtime.service.plan import Plan
 from egosense.runtime.service.station import Station
 from egosense.runtime.windows.stream import read_chunks
 from egosense.sensors.bus.paced import PacedFeed
-from egosense.sensors.files.source import Source
+from egosense.sensors.files.tracks import Source, Switch
 
 
 def replay_paced(
@@ -21,13 +20,12 @@ def replay_paced(
     *,
     speed: float,
     options: RecognizerOptions,
-    toggles: Sequence[Toggle] = (),
+    toggles: Sequence[Switch] = (),
     start: float | None = None,
     end: float | None = None,
 ) -> None:
     first, stop = source.span(start, end)
     sensors = tuple(sensor for sensor in options.sensors if sensor in source.sensors)
-    saved = (Toggle(switch.at, switch.sensor, switch.on) for switch in source.switches)
     plan = Plan(
         kind="replay",
         # The bytes of a file's name need not be text, as messages must be.
@@ -35,7 +33,7 @@ def replay_paced(
         options=replace(options, sensors=sensors, origin=first),
         speed=speed,
         end=stop,
-        toggles=(*saved, *toggles),
+        toggles=(*source.switches, *toggles),
         recording=source,
     )
     chunks = read_chunks(catalog.model.encoders, source, sensors=sensors, start=first, end=end)

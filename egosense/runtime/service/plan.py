@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from egosense.runtime.outputs.status import ServiceKind
 from egosense.runtime.recognition.recognizer import RecognizerOptions
-from egosense.runtime.recognition.replay import Toggle
-from egosense.sensors.files.source import Source
+from egosense.sensors.files.tracks import Source, Switch
 from egosense.sensors.names import Sensor
 
 # Drivers send in batches, so with a short hop a few windows fall due together.
@@ -24,7 +23,7 @@ class Plan:
     speed: float = 1.0
     end: float = math.inf
     off: tuple[Sensor, ...] = ()
-    toggles: tuple[Toggle, ...] = ()
+    toggles: tuple[Switch, ...] = ()
     # For its annotations.
     recording: Source | None = None
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from egosense.drafts import draft_of
 from egosense.errors import InputError
 from egosense.folders import home_folder
 from egosense.runtime.outputs.status import ServiceKind
@@ -23,15 +24,14 @@ class Presence:
 
     def announce(self, url: str) -> None:
         if self._address_file:
-            draft = self._address_file.with_suffix(".draft")
             try:
-                draft.write_text(url, encoding="utf-8")
+                with draft_of(self._address_file) as draft:
+                    draft.write_text(url, encoding="utf-8")
             except OSError as error:
                 raise InputError(
-                    f"Cannot write in {draft.parent} ({error.strerror}), so `egosense sensor` "
+                    f"Cannot write in {home_folder()} ({error.strerror}), so `egosense sensor` "
                     "could not reach this run. Free some space, or set EGOSENSE_HOME."
                 ) from error
-            draft.replace(self._address_file)
 
 
 @contextmanager

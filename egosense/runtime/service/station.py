@@ -3,13 +3,13 @@
 import logging
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from egosense.errors import InputError
+from egosense.runtime.outputs.destinations import Destinations
 from egosense.runtime.outputs.detached import DetachedPrinter
 from egosense.runtime.outputs.files import EventFile
 from egosense.runtime.outputs.lines import Lines
@@ -40,30 +40,15 @@ HISTORY_SECONDS = 300.0
 STARTING_SECONDS = 20.0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class StationOptions:
-    json: bool = False
-    out: Path | None = None
-    # The files being read, which `out` must not harm, and whether there are several sources.
-    inputs: Sequence[str] = ()
-    many: bool = False
-    host: str = "127.0.0.1"
-    port: int | None = None
-    allowed_origins: Sequence[str] | None = None
-    mqtt: str | None = None
-    mqtt_ca: Path | None = None
-    mqtt_commands: bool = False
-
-
 @contextmanager
-def open_station(kind: ServiceKind, options: StationOptions) -> Iterator["Station"]:
+def open_station(kind: ServiceKind, options: Destinations) -> Iterator["Station"]:
     """Every option is checked here, before any model is loaded or device opened."""
     with ExitStack() as stack:
         yield Station(kind, options, stack)
 
 
 class Station:
-    def __init__(self, kind: ServiceKind, options: StationOptions, stack: ExitStack) -> None:
+    def __init__(self, kind: ServiceKind, options: Destinations, stack: ExitStack) -> None:
         # Set by Ctrl-C, a signal or the q key.
         self.is_stopped = False
         self._options = options
@@ -76,7 +61,7 @@ class Station:
                 options.out, inputs=options.inputs, many=options.many, is_live=kind == "run"
             )
             self._outputs.add(file)
-        access = Access(host=options.host, allowed_origins=options.allowed_origins or ())
+        access = Access(host=options.host, allowed_origins=options.allowed_origins)
         self._displays: list[Display] = self._open_mqtt()
         listener = stack.enter_context(listen(options.host, options.port))
         self._addresses = addresses(listener)

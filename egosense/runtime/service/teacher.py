@@ -10,7 +10,6 @@ from egosense.runtime.recognition.teaching import teach
 from egosense.runtime.service.edits import put_in_force
 from egosense.runtime.service.lesson import LiveLesson, Taught
 from egosense.runtime.service.loop import Service
-from egosense.sensors.names import SENSORS
 
 TAKE_SECONDS = 10.0
 BACKGROUND_SECONDS = 60.0
@@ -110,7 +109,5 @@ class Teacher:
 
 
 def _only(take: Take, lesson: LiveLesson) -> Take:
-    windows = take.windows
-    for sensor in set(SENSORS) - set(lesson.sensors):
-        windows = [window.without(sensor) for window in windows]
+    windows = (window.only(lesson.sensors) for window in take.windows)
     return replace(take, windows=[window for window in windows if window.tokens])

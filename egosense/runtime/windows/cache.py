@@ -1,23 +1,23 @@
 """Encoded spans kept on disk, so that training and benchmarks encode a recording once."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from egosense.drafts import draft_of
 from egosense.folders import cache_folder
 from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.packing import pack_windows, unpack_windows
 from egosense.runtime.windows.stream import encode_span
 from egosense.runtime.windows.tokens import EncodedWindow
-from egosense.sensors.files.source import Source
+from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import SENSORS, Sensor
 
 # Raise this when the same recording would give other tokens.
-PREPROCESSING_VERSION = 1
+PREPROCESSING_VERSION = 2
 
 
 class TokenCache:
@@ -63,9 +63,8 @@ class TokenCache:
             at_most=self._at_most,
         )
         data = pack_windows(list(windows))
-        partial = entry.with_suffix(f".{os.getpid()}.partial")
-        partial.write_bytes(data)
-        partial.replace(entry)
+        with draft_of(entry) as draft:
+            draft.write_bytes(data)
         return unpack_windows(data)
 
 

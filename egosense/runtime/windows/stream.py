@@ -14,7 +14,7 @@ from egosense.runtime.windows.state import OFF, SensorState
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.runtime.windows.video import VideoBuffer
 from egosense.sensors.chunks import AudioChunk, Chunk, ImuChunk, VideoFrame
-from egosense.sensors.files.source import Source
+from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import SENSORS, Sensor
 
 CHUNKS_READ_AHEAD = 64

@@ -1,6 +1,6 @@
 """The output of an encoder's frozen stage."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,5 +47,8 @@ class EncodedWindow:
         return EncodedWindow(start, end, parts)
 
     def without(self, sensor: Sensor) -> "EncodedWindow":
-        others = {name: tokens for name, tokens in self.tokens.items() if name != sensor}
-        return EncodedWindow(self.start, self.end, others)
+        return self.only(self.tokens.keys() - {sensor})
+
+    def only(self, sensors: Container[Sensor]) -> "EncodedWindow":
+        kept = {name: tokens for name, tokens in self.tokens.items() if name in sensors}
+        return EncodedWindow(self.start, self.end, kept)

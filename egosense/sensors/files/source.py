@@ -20,8 +20,6 @@ from egosense.sensors.imu.track import ImuTrack
 from egosense.sensors.recording.layout import is_recording
 from egosense.sensors.recording.source import open_recording
 
-__all__ = ["Source", "SourceOptions", "open_source"]
-
 log = logging.getLogger(__name__)
 
 _SIDECAR_SUFFIXES = (".gcsv", ".csv", ".csv.gz", ".tsv", ".zip", ".txt", "")

@@ -10,6 +10,7 @@ from typing import Any
 import av
 import msgspec
 
+from egosense.drafts import draft_of
 from egosense.errors import InputError
 from egosense.sensors.chunks import AudioChunk, Chunk, VideoFrame
 from egosense.sensors.files.tracks import Switch
@@ -78,9 +79,8 @@ class Recorder:
             writer.close()
 
     def _save_index(self) -> None:
-        draft = self._folder / f".{INDEX_NAME}"
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(self._index)) + b"\n")
-        draft.replace(self._folder / INDEX_NAME)
+        with draft_of(self._folder / INDEX_NAME) as draft:
+            draft.write_bytes(msgspec.json.format(msgspec.json.encode(self._index)) + b"\n")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

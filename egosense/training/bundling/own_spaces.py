@@ -11,14 +11,8 @@ from egosense.models.network import Network
 from egosense.runtime.backends.spec import Backend
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.recognition.calibration import Calibration
-from egosense.runtime.recognition.spaces import (
-    SENSOR_OF,
-    Spaces,
-    Vectors,
-    summarise_audio,
-    summarise_video,
-    unit,
-)
+from egosense.runtime.recognition.spaces import Spaces, summarise_audio, summarise_video
+from egosense.runtime.recognition.vectors import SENSOR_OF, Vectors, unit
 from egosense.runtime.windows.tokens import Tokens, WindowTokens
 from egosense.sensors.chunks import Floats
 from egosense.training.data.batches import collate

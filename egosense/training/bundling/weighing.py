@@ -11,7 +11,7 @@ from scipy import stats
 
 from egosense.models.network import Network
 from egosense.runtime.bundle import Line
-from egosense.runtime.recognition.spaces import SENSOR_OF, unit
+from egosense.runtime.recognition.vectors import SENSOR_OF, unit
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import SENSORS, Sensor, subset_name
 from egosense.training.bundling.fitting import cluster, fit_line, fit_weights, separation

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from egosense.runtime.recognition.activity import mean_vectors, own_prototypes
-from egosense.runtime.recognition.spaces import SENSOR_OF, Vectors
+from egosense.runtime.recognition.vectors import SENSOR_OF, Vectors
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import Sensor
 

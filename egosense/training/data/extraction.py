@@ -15,7 +15,7 @@ from egosense.runtime.recognition.takes import checked_span
 from egosense.runtime.windows.schedule import covering_spans
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.files.manifest import ManifestRow
-from egosense.sensors.files.source import Source
+from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import SENSORS, Sensor
 from egosense.training.data.checks import PROBLEMS_SHOWN, refuse
 from egosense.training.data.samples import NO_LABEL, SAMPLE, Samples

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -119,10 +120,7 @@ class Samples:
     def windows(self) -> Iterator[EncodedWindow]:
         for sample in self.table:
             window = self.reader(sample["key"].tobytes(), int(sample["window"]))
-            for sensor, present in zip(SENSORS, sample["present"], strict=True):
-                if not present:
-                    window = window.without(sensor)
-            yield window
+            yield window.only(list(compress(SENSORS, sample["present"])))
 
     def fingerprint(self) -> str:
         return hashlib.sha256(self.table.tobytes() + repr(self.label_names).encode()).hexdigest()

@@ -14,7 +14,9 @@ from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.schedule import Windowing, covering_spans
 from egosense.runtime.windows.stream import encode_span
 from egosense.runtime.windows.tokens import EncodedWindow
-from egosense.sensors.files.source import Source, SourceOptions, open_source
+from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.files.source import open_source
+from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import Sensor
 
 WINDOW_SECONDS = Windowing().seconds

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from torch import nn
 
-from egosense.runtime.recognition.spaces import SENSOR_OF, Spaces, Vectors, unit
+from egosense.runtime.recognition.spaces import Spaces
+from egosense.runtime.recognition.vectors import SENSOR_OF, Vectors, unit
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import Sensor
 from egosense.training.bundling.weighing import Subset, subsets

@@ -15,6 +15,7 @@ from egosense.runtime.recognition.recognizer import RecognizerOptions
 from egosense.runtime.recognition.replay import replay_source
 from egosense.runtime.results import EventEnd, EventStart, Result, WindowResult
 from egosense.sensors.files.manifest import ManifestRow
+from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.files.source import open_source
 from egosense.sensors.files.tracks import Annotation
 from egosense.sensors.names import SENSORS, Sensor
@@ -107,20 +108,22 @@ def score_events(
     rows: Sequence[ManifestRow],
     *,
     sensors: tuple[Sensor, ...] = SENSORS,
+    reading: SourceOptions | None = None,
     tally: EventTally | None = None,
 ) -> EventScores:
     """Replay each recording whole, once. Every row is checked before the first is replayed."""
+    reading = reading or SourceOptions()
     recordings: dict[Path, list[Annotation]] = defaultdict(list)
     for row in rows:
         try:
-            start, end = open_source(str(row.path)).span(row.start, row.end)
+            start, end = open_source(str(row.path), reading).span(row.start, row.end)
         except InputError as error:
             raise InputError(f"Row {row.row}: {error}") from error
         # Window bounds are rounded to milliseconds.
         recordings[row.path].append(Annotation(start, end + 1e-3, row.label))
     tally = tally or EventTally()
     for path, spans in recordings.items():
-        source = open_source(str(path))
+        source = open_source(str(path), reading)
         results = replay_source(catalog, source, options=RecognizerOptions(sensors=sensors))
         tally.add(results, spans, source.duration)
     return tally.scores()

@@ -11,8 +11,8 @@ from egosense.runtime.library.records import Lesson, Take, name_key
 from egosense.runtime.recognition.catalog import Catalog
 from egosense.runtime.recognition.model import Model
 from egosense.runtime.recognition.scorer import Scorer
-from egosense.runtime.recognition.spaces import Vectors
 from egosense.runtime.recognition.teaching import teach_all
+from egosense.runtime.recognition.vectors import Vectors
 from egosense.training.bundling.weighing import Subset
 from egosense.training.data.samples import NO_LABEL, Indices, Samples
 from egosense.training.evaluation.figures import Confusion

@@ -10,6 +10,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from egosense.drafts import draft_of
+
 Weights = dict[str, Tensor]
 
 # Errors this close are a sample or two apart, and then the longer training is the better guess.
@@ -60,9 +62,8 @@ class Checkpoint:
             for name, tensor in weights.items()
         }
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial")
-        save_file(tensors, partial, {"progress": msgspec.json.encode(self.progress).decode()})
-        partial.replace(path)
+        with draft_of(path) as draft:
+            save_file(tensors, draft, {"progress": msgspec.json.encode(self.progress).decode()})
 
 
 def optimiser_tensors(optimiser: torch.optim.Optimizer) -> Weights:

@@ -1,15 +1,9 @@
 import pytest
 import torch
 
-from egosense.models.encoders.imu import (
-    CHANNELS,
-    PAPER_CONFIG,
-    PATCH,
-    ImuConfig,
-    ImuTransformer,
-    mean_token,
-)
+from egosense.models.encoders.imu import CHANNELS, PATCH, ImuConfig, ImuTransformer, mean_token
 from egosense.runtime.bundle import ImuSpec
+from egosense.training.config import load_config
 
 
 @pytest.fixture(params=["convolution", "linear"])
@@ -23,8 +17,9 @@ def test_its_patches_are_the_ones_that_the_runtime_cuts():
 
 
 def test_the_papers_preset_has_the_size_in_its_table_3():
+    config = load_config("paper").imu
     with torch.device("meta"):
-        size = sum(parameter.numel() for parameter in ImuTransformer(PAPER_CONFIG).parameters())
+        size = sum(parameter.numel() for parameter in ImuTransformer(config).parameters())
     assert size == pytest.approx(15.55e6, rel=0.005)
 
 

@@ -3,13 +3,14 @@ import json
 import pytest
 
 from egosense.runtime.outputs.choose import replay_outputs
+from egosense.runtime.outputs.destinations import Destinations
 from egosense.runtime.outputs.lines import plain_line
 from egosense.runtime.outputs.wording import clock, duration
 from tests.runtime.outputs.results import recording, window
 
 
 def test_a_window_with_no_sensor_keeps_its_empty_fields(capsys):
-    with replay_outputs(json=True, out=None, sources=["walk.mp4"]) as outputs:
+    with replay_outputs(Destinations(json=True)) as outputs:
         outputs.write(window(1.0, sensors=()))
     assert json.loads(capsys.readouterr().out) == {
         "type": "window",
@@ -32,7 +33,7 @@ def test_a_name_cannot_steer_the_terminal():
 
 
 def test_several_sources_are_each_named_once(capsys):
-    with replay_outputs(json=False, out=None, sources=["walk.mp4", "b.mp4"]) as outputs:
+    with replay_outputs(Destinations(many=True)) as outputs:
         outputs.write(*recording(), *recording(source="b.mp4"))
     lines = capsys.readouterr().out.splitlines()
     assert [line for line in lines if line.endswith(":")] == ["walk.mp4:", "b.mp4:"]

@@ -1,10 +1,11 @@
 import pytest
 
+from egosense.cli.replaying import parse_toggle
 from egosense.runtime.library.library import Library
 from egosense.runtime.recognition import provisional
 from egosense.runtime.recognition.catalog import Catalog
 from egosense.runtime.recognition.recognizer import Recognizer, RecognizerOptions
-from egosense.runtime.recognition.replay import Toggle, replay_chunks
+from egosense.runtime.recognition.replay import replay_chunks
 from egosense.runtime.recognition.teaching import teach
 from egosense.runtime.results import EventEnd, WindowResult
 from tests.signals import merged, motion_chunks, photo_frames, sound_chunks
@@ -19,7 +20,7 @@ def catalog(model):
 
 def play(catalog, *streams, end, toggles=(), **options):
     recognizer = Recognizer(catalog, source="s", options=RecognizerOptions(**options))
-    toggles = [Toggle.parse(text) for text in toggles]
+    toggles = [parse_toggle(text) for text in toggles]
     return list(replay_chunks(recognizer, merged(*streams), end=end, toggles=toggles))
 
 

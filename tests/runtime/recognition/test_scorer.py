@@ -9,7 +9,7 @@ from egosense.runtime.recognition.activity import Activity, Prototype, own_proto
 from egosense.runtime.recognition.calibration import Calibration
 from egosense.runtime.recognition.evidence import mixing_weights
 from egosense.runtime.recognition.scorer import Judgement, Scorer
-from egosense.runtime.recognition.spaces import unit
+from egosense.runtime.recognition.vectors import unit
 
 CALIBRATION = Calibration.read(PACKAGED_CALIBRATION)
 WIDTH = 256

@@ -10,13 +10,14 @@ from msgspec import structs
 from benchmarks.live.simulated_feed import CHUNK_SECONDS, SimulatedFeed
 from egosense.cli.demo.scenes import RIDING, WALKING
 from egosense.cli.demo.wearer import perform
+from egosense.cli.replaying import parse_toggle
 from egosense.runtime.library.library import Library
 from egosense.runtime.library.records import Rules, Take
 from egosense.runtime.outputs.output import Outputs
 from egosense.runtime.recognition.catalog import Catalog
 from egosense.runtime.recognition.model import Model
 from egosense.runtime.recognition.recognizer import Recognizer, RecognizerOptions
-from egosense.runtime.recognition.replay import Toggle, replay_chunks
+from egosense.runtime.recognition.replay import replay_chunks
 from egosense.runtime.recognition.teaching import teach
 from egosense.runtime.results import EventEnd, EventStart, WindowResult
 from egosense.runtime.service import roster, wall_clock
@@ -85,7 +86,7 @@ def without_live_fields(result):
 
 def test_paced_results_are_exactly_those_of_full_speed_whatever_arrives_late(catalog):
     chunks = [*walk(5), *perform(RIDING, start=5, seconds=3, seed=2)]
-    toggles = tuple(map(Toggle.parse, ["video=off@2", "audio=off@3.5", "video=on@6"]))
+    toggles = tuple(map(parse_toggle, ["video=off@2", "audio=off@3.5", "video=on@6"]))
     recognizer = Recognizer(catalog, source="live")
     expected = list(replay_chunks(recognizer, chunks, end=7.6, toggles=toggles))
     delays = {"video": 0.2, "imu": 0.3}

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from egosense.errors import InputError
-from egosense.sensors.files.source import SourceOptions, open_source
+from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.files.source import open_source
 from egosense.sensors.files.summary import summarise
 from tests.sensors.media import readings
 from tests.sensors.motion import G, nodding, table

@@ -1,0 +1,20 @@
+"""Where a user has asked for results to go."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Destinations:
+    json: bool = False
+    out: Path | None = None
+    # The files being read, which `out` must not harm, and whether there are several sources.
+    inputs: Sequence[str] = ()
+    many: bool = False
+    host: str = "127.0.0.1"
+    port: int | None = None
+    allowed_origins: Sequence[str] = ()
+    mqtt: str | None = None
+    mqtt_ca: Path | None = None
+    mqtt_commands: bool = False
