@@ -31,6 +31,7 @@ def write_media(
     sound_from=0,
     sound_codec="aac",
     options=None,
+    b_frames=False,
 ):
     """10 frames a second or one at each of `times`, and 440 Hz unless `sound_from` is None."""
     with av.open(str(path), "w", options=options or {}) as container:
@@ -39,6 +40,8 @@ def write_media(
         video.codec_context.time_base, video.codec_context.gop_size = Fraction(1, 1000), 10
         video.codec_context.thread_count = 1
         video.options = {"crf": "10", "deadline": "realtime", "cpu-used": "8"}
+        if b_frames:
+            video.options["x264-params"] = "bframes=3:b-adapt=0:scenecut=0"
         if rotation:
             video.set_display_rotation(rotation)
         audio = None if sound_from is None else container.add_stream(sound_codec, 16_000)

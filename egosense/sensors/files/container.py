@@ -1,6 +1,6 @@
 """Opening a media file with PyAV, with its failures explained."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -40,8 +40,13 @@ def time_zero(container: InputContainer) -> float:
     return max(0, container.start_time or 0) / av.time_base
 
 
-def decode_from(path: Path, index: int, start: float) -> Iterator[tuple[float | None, Any]]:
-    """One stream's frames and their times, from the last key frame before `start`."""
+def decode_from(
+    path: Path, index: int, start: float, *, is_spare: Callable[[float], bool] | None = None
+) -> Iterator[tuple[float | None, Any]]:
+    """One stream's frames and their times, from the last key frame before `start`.
+
+    A picture whose time `is_spare` is left out, unless others are predicted from it.
+    """
     with open_container(path) as container:
         stream, zero = only_stream(container, index), time_zero(container)
         if stream.type == "video" and stream.height > 600:
@@ -52,6 +57,9 @@ def decode_from(path: Path, index: int, start: float) -> Iterator[tuple[float | 
             container.seek(int((start - early + zero) / stream.time_base), stream=stream)
         decoded = failed = 0
         for packet in container.demux(stream):
+            if is_spare:
+                spare = packet.pts is not None and is_spare(packet.pts * stream.time_base - zero)
+                stream.codec_context.skip_frame = "NONREF" if spare else "DEFAULT"
             try:
                 frames = packet.decode()
             except av.InvalidDataError:

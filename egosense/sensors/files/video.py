@@ -1,6 +1,7 @@
 """Upright pictures from a video file, at the rate and size that the model asks for."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from egosense.sensors.files.container import decode_from
 
 # Containers round time stamps to the millisecond.
 _STAMP_ROUNDING = 0.001
+# The most that H.264 and H.265 hold back.
+_REORDERED_FRAMES = 16
 # swscale's BILINEAR, ACCURATE_RND and FULL_CHR_H_INT. PyAV names the last two only from 18 on.
 _ANTIALIASED = 0x2 | 0x40000 | 0x2000
 
@@ -40,7 +43,8 @@ class VideoTrack:
             rate *= 2
         tick = math.floor(start * rate)
         time = -1 / self.rate
-        for stamp, frame in decode_from(self.path, self.stream_index, tick / rate):
+        decoded = decode_from(self.path, self.stream_index, tick / rate, is_spare=_Spares(rate))
+        for stamp, frame in decoded:
             time = time + 1 / self.rate if stamp is None else stamp
             if time >= end:
                 return
@@ -55,3 +59,17 @@ class VideoTrack:
         scaled = reformatter.reformat(frame, width, size, "rgb24", interpolation=_ANTIALIASED)
         upright = np.rot90(scaled.to_ndarray()[:, :size], round(frame.rotation / 90))
         return np.ascontiguousarray(upright, dtype=np.uint8)
+
+
+class _Spares:
+    """Given times in the order of decoding, tells those that an earlier one beats to their tick."""
+
+    def __init__(self, rate: float) -> None:
+        self._rate = rate
+        self._recent: deque[float] = deque(maxlen=_REORDERED_FRAMES)
+
+    def __call__(self, time: float) -> bool:
+        began = math.floor((time + _STAMP_ROUNDING) * self._rate) / self._rate
+        is_beaten = any(began <= other < time for other in self._recent)
+        self._recent.append(time)
+        return is_beaten
