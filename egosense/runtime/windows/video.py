@@ -17,12 +17,10 @@ COVERED = SensorState("unusable", "the picture is blank: is the lens covered?")
 THUMBNAIL_SIZE = 28
 # Grey levels between the lightest and darkest parts. A dim room has far more than this.
 BLANK_CONTRAST = 8.0
-# Changes are in grey levels, averaged over the thumbnail's most changed twentieth, so that a hand
-# moving in a corner counts. Sensor noise stays under the first; a cut or a turn passes the second.
-STILL_CHANGE = 6.0
-SUDDEN_CHANGE = 150.0
-MOVING_INTERVAL_SECONDS = 0.99
-STILL_INTERVAL_SECONDS = 4.0
+# A frame is encoded once the last encoded one is this many seconds old and differs by this much.
+# Ages lie midway between frames, clear of jitter. A change is in grey levels, over the thumbnail's
+# most changed twentieth, so that a hand in a corner counts. Sensor noise stays under 6.
+AGES_AND_CHANGES = ((0.375, 15.0), (0.875, 6.0), (3.875, 0.0))
 
 
 @dataclass(slots=True)
@@ -99,12 +97,11 @@ class VideoBuffer:
         self._newest_time = -math.inf
 
     def _can_stand_for(self, last: _Picture, new: _Picture) -> bool:
-        age = new.time - last.time
-        if self._spec.every_frame or self._spec.scope == "window" or age > STILL_INTERVAL_SECONDS:
+        if self._spec.every_frame or self._spec.scope == "window":
             return False
         changes = np.sort(np.abs(new.thumbnail - last.thumbnail), axis=None)
-        change = changes[-len(changes) // 20 :].mean()
-        return bool(change < (SUDDEN_CHANGE if age < MOVING_INTERVAL_SECONDS else STILL_CHANGE))
+        age, change = new.time - last.time, changes[-len(changes) // 20 :].mean()
+        return not any(age >= old and change >= much for old, much in AGES_AND_CHANGES)
 
     def _encode(self, pictures: list[_Picture]) -> None:
         if not pictures:
