@@ -13,6 +13,7 @@ import numpy as np
 
 from egosense.sensors.chunks import Chunk, Pixels, VideoFrame
 from egosense.sensors.devices.driver import DeviceError, check_device_file, privacy_hint
+from egosense.sensors.devices.ticks import last_tick
 from egosense.sensors.feed import Notice
 
 # Enough for the model, a preview and a recording.
@@ -49,11 +50,12 @@ class Camera:
             now = time.monotonic()
             if now < due:
                 continue
-            due = max(due + self._interval, now + self._interval / 2)
+            # Windows end on ticks too, so a frame is encoded long before a window needs the cores.
+            due = last_tick(now, self._interval) + self._interval
             decoded, bgr = capture.retrieve()
             if not decoded:
                 break
-            if (checksum := zlib.crc32(bgr.tobytes())) != self._checksum:
+            if (checksum := zlib.crc32(bgr.data)) != self._checksum:
                 self._checksum, self._changed_at = checksum, now
             if now - self._changed_at <= self._repeat_seconds:
                 yield VideoFrame(now, _small_rgb(np.asarray(bgr, np.uint8), name))

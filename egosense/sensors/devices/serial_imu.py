@@ -18,6 +18,8 @@ DEFAULT_BAUD = 115_200
 _BATCH_BYTES = 1 << 17
 # Linux queues seconds of input. Other systems can hold as little as 1 kB.
 _READ_SECONDS = 1.0 if sys.platform == "linux" else 1 / 16
+# For a USB adapter to hand over the old lines that it holds.
+_FLUSH_SECONDS = 0.05
 # Opening its port resets an Arduino, whose bootloader then waits for a while.
 _SILENT_SECONDS = 2.5
 _SILENT = "The board sends nothing. Check its sketch and its sensor's wires."
@@ -48,24 +50,16 @@ class SerialImu:
                 "serial monitor; for a file, use `egosense replay`."
             ) from None
 
-    def _next_batch(self, port: serial.Serial) -> bytes:
-        period = self._choices.batch_seconds
-        data, due = b"", last_tick(time.monotonic(), period) + period
-        while time.monotonic() < due:
-            sleep_to_tick(min(period, _READ_SECONDS))
-            while len(data) < _BATCH_BYTES and (more := port.read(_BATCH_BYTES)):
-                data += more
-        return data
-
     def _chunks(self, port: serial.Serial) -> Iterator[Chunk | Notice]:
         lines = SerialLines(self._choices, header=self._header)
-        lines.skip(self._next_batch(port))
+        time.sleep(_FLUSH_SECONDS)
+        lines.skip(_waiting(port))
         self._header = lines.header
         yield Notice("starting", self._name, header=self._header)
         delivered_at = heard_at = time.monotonic()
         reported, received, has_delivered = 0, 0, False
         while True:
-            data = self._next_batch(port)
+            data = _next_batch(port, self._choices.batch_seconds)
             now, received = time.monotonic(), received + len(data)
             heard_at = now if data else heard_at
             chunk = lines.feed(data, now)
@@ -87,3 +81,18 @@ class SerialImu:
                 # The port stays open: reopening it would reset a board that is only calibrating.
                 delivered_at = now
                 yield Notice("failed" if has_delivered else "starting", self._name, _SILENT)
+
+
+def _next_batch(port: serial.Serial, period: float) -> bytes:
+    data, due = b"", last_tick(time.monotonic(), period) + period
+    while time.monotonic() < due:
+        sleep_to_tick(min(period, _READ_SECONDS))
+        data += _waiting(port)
+    return data
+
+
+def _waiting(port: serial.Serial) -> bytes:
+    data = b""
+    while len(data) < _BATCH_BYTES and (more := port.read(_BATCH_BYTES)):
+        data += more
+    return data
