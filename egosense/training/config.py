@@ -129,10 +129,22 @@ def load_config(choice: str | None = None) -> Config:
             f"Cannot read the settings in {choice} ({error}). Give a UTF-8 TOML file, or the name "
             f"of a preset: {' or '.join(PRESETS)}."
         ) from error
-    name = str(changes.pop("preset", "default")).lower()
+    changes = _respelled(changes)
+    name = str(changes.pop("preset", "default"))
     if name not in PRESETS:
         raise InputError(f"{choice} names the preset {name!r}. Use {' or '.join(PRESETS)}.")
     return _convert(_merge(_preset(name), changes))
+
+
+def _respelled(table: dict[str, Any]) -> dict[str, Any]:
+    """In the presets' own letter case, except what is handed to Python."""
+    respelled = {}
+    for written, value in table.items():
+        key = written.lower().replace("-", "_")
+        if isinstance(value, dict) and key != "options":
+            value = _respelled(value)
+        respelled[key] = value.lower() if isinstance(value, str) and key != "encoder" else value
+    return respelled
 
 
 def _preset(name: str) -> dict[str, Any]:
@@ -154,6 +166,6 @@ def _merge(base: dict[str, Any], changes: dict[str, Any], table: str = "") -> di
 
 def _convert(settings: dict[str, Any]) -> Config:
     try:
-        return msgspec.convert(settings, Config)
+        return msgspec.convert(settings, Config, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"A training setting is wrong: {error}.") from error

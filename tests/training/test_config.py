@@ -23,6 +23,13 @@ def test_a_file_changes_only_what_it_names(tmp_path):
     assert config.fusion.width == 768
 
 
+def test_letter_case_dashes_and_quoted_numbers_read_like_a_clean_file(tmp_path):
+    text = '[Fusion]\nKind = "MLP"\n[data]\nheld-out = "0.2"\n[video]\nencoder = "mine:Big"'
+    config = from_text(tmp_path, text + "\noptions = { Size = 'L' }")
+    assert (config.fusion.kind, config.data.held_out) == ("mlp", 0.2)
+    assert (config.video.encoder, config.video.options) == ("mine:Big", {"Size": "L"})
+
+
 def test_zero_steps_turn_a_stage_off_however_much_data_there_is():
     stages = load_config().changed({"stages": {"meta": {"steps": 0}}}).stages
     assert stages.meta.most_steps(150_000) == 0
