@@ -1,8 +1,10 @@
 PYTHON ?= python3
+# What a Jetson has, and the oldest that egosense claims.
+OLDEST_PYTHON ?= python3.10
 VENV ?= .venv
 BIN := .venv/bin
 
-.PHONY: install demo test lint device check-install
+.PHONY: install demo test test-paper lint device check-install
 
 install: .venv/.installed
 
@@ -31,6 +33,15 @@ endif
 test: install $(BINDINGS)
 	$(BIN)/pytest
 
+# torchvision needs the very build of torch that it was made for, so it has its own environment.
+.venv-paper/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-paper
+	.venv-paper/bin/pip install -q --no-compile -e ".[paper]" hypothesis pytest pytest-timeout
+	touch $@
+
+test-paper: .venv-paper/.installed
+	.venv-paper/bin/pytest -m paper
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -46,4 +57,4 @@ device:
 
 check-install: install
 	scripts/check_install.sh wheel
-	scripts/check_install.sh device
+	PYTHON=$(OLDEST_PYTHON) scripts/check_install.sh device

@@ -33,7 +33,7 @@ BRIEF = {
 }
 
 needs_torchvision = pytest.mark.skipif(
-    not importlib.util.find_spec("torchvision"), reason="needs the paper extra"
+    not importlib.util.find_spec("torchvision"), reason="`make test-paper` runs it"
 )
 
 
@@ -51,6 +51,7 @@ def test_ast_has_the_size_of_table_3():
     assert millions(lambda: Ast(pretrained=False)) == pytest.approx(87.03, rel=0.02)
 
 
+@pytest.mark.paper
 @needs_torchvision
 def test_mvit_has_the_size_of_table_3():
     from egosense.models.encoders.mvit import Mvit
@@ -108,6 +109,8 @@ def test_fine_tuned_encoders_go_through_training_export_and_replay(
     check_fine_tuning(synthetic, request_for(config=config), tmp_path, monkeypatch)
 
 
+@pytest.mark.paper
+@pytest.mark.timeout(1800)
 @needs_torchvision
 def test_the_paper_preset_goes_through_training_export_and_replay(
     synthetic, request_for, tmp_path, monkeypatch
