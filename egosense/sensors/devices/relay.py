@@ -10,7 +10,7 @@ from egosense.sensors.bus import keys
 from egosense.sensors.bus.publisher import Publisher
 from egosense.sensors.bus.sockets import Endpoint
 from egosense.sensors.devices.choices import parse_address
-from egosense.sensors.devices.status_log import StatusLog
+from egosense.sensors.devices.device_log import DeviceLog
 from egosense.sensors.feed import DeviceStatus, Feed, Notice
 from egosense.sensors.names import SENSORS, Sensor
 
@@ -43,7 +43,7 @@ class Relay:
         self, feed: Feed, endpoint: Endpoint, *, switched_off: Callable[[], Collection[Sensor]]
     ) -> None:
         self._feed, self._endpoint, self._switched_off = feed, endpoint, switched_off
-        self._status_log = StatusLog()
+        self._device_log = DeviceLog()
         self._reported_lost = dict.fromkeys(SENSORS, 0)
 
     def run(self) -> None:
@@ -74,7 +74,7 @@ class Relay:
                 publisher.send(chunk)
             if now - noticed_at >= _NOTICE_SECONDS:
                 noticed_at, statuses = now, self._feed.statuses()
-                self._status_log.update(statuses)
+                self._device_log.update(statuses)
                 for sensor in wanted:
                     publisher.notify(sensor, self._notice(sensor, statuses.get(sensor)))
         return was_heard

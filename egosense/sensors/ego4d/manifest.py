@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
+from egosense.drafts import draft_of
 from egosense.errors import InputError
 from egosense.sensors.ego4d import samples
 from egosense.sensors.ego4d.coverage import never_recorded, parts_on_disk
@@ -81,12 +82,13 @@ class Selection:
     def write(self, folder: Path) -> None:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            draft = folder / "manifest.csv.part"
-            with draft.open("w", newline="", encoding="utf-8") as file:
+            with (
+                draft_of(folder / "manifest.csv") as draft,
+                draft.open("w", newline="", encoding="utf-8") as file,
+            ):
                 table = csv.writer(file)
                 table.writerow(("path", "label", "start", "end", "group", "split"))
                 table.writerows(map(astuple, self.rows))
-            draft.replace(folder / "manifest.csv")
             ids = "".join(f"{uid}\n" for uid in sorted(self.to_download))
             (folder / "to_download.txt").write_text(ids, encoding="utf-8")
         except OSError as error:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
-from egosense.sensors.devices.status_log import StatusLog
+from egosense.sensors.devices.device_log import DeviceLog
 from egosense.sensors.feed import Feed
 from egosense.sensors.names import Sensor
 from egosense.sensors.recording.recorder import Recorder
@@ -19,7 +19,7 @@ def record_feed(
     duration: float | None = None,
 ) -> float:
     """Until `duration` or Ctrl-C, following the user's switches. Returns the seconds recorded."""
-    recorder, status_log = Recorder(folder), StatusLog()
+    recorder, device_log = Recorder(folder), DeviceLog()
     end = math.inf if duration is None else duration
     off: set[Sensor] = set()
     try:
@@ -32,7 +32,7 @@ def record_feed(
                 for chunk in feed.receive(timeout_seconds=0.1):
                     if chunk.start < end:
                         recorder.write(chunk)
-                status_log.update(feed.statuses())
+                device_log.update(feed.statuses())
     finally:
         end = min(end, feed.ended_at() or feed.now())
         recorder.close(at=end)

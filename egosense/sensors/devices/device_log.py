@@ -9,7 +9,7 @@ from egosense.sensors.names import Sensor
 log = logging.getLogger(__name__)
 
 
-class StatusLog:
+class DeviceLog:
     def __init__(self) -> None:
         self._said: dict[Sensor, str] = {}
 
