@@ -56,6 +56,9 @@ device)
     ;;
 esac
 
+# As in the folder that holds a clone.
+mkdir egosense
+"$bin/python" -c "from egosense import subscribe"
 "$bin/python" -c "import skimage; skimage.io.imsave('cat.png', skimage.data.chelsea())"
 "$bin/egosense" replay cat.png --activities "stroking a cat,welding" --json > replay.jsonl
 grep -q '"scores": *{"stroking a cat"' replay.jsonl

@@ -38,7 +38,7 @@ def _models(folder: Path | None) -> Iterator[Finding]:
 def _library() -> Finding:
     try:
         library = Library()
-        detail = f"{len(library.activities())} activities, {len(library.examples())} examples"
+        detail = f"activities: {len(library.activities())}, examples: {len(library.examples())}"
     except InputError as error:
         return Finding("fail", "library", str(error))
     return Finding("ok", "library", detail)

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from egosense.errors import InputError
+from egosense.interpreter import command_to_call
 
 INPUT_ERROR_STATUS = 2
 INTERRUPTED_STATUS = 130
@@ -17,10 +18,7 @@ INTERRUPTED_STATUS = 130
 
 def run_in_child(function: str, folder: Path, *, stdin: bytes = b"") -> bytes:
     """What "module:function" returns for `folder`. Its InputError is raised again here."""
-    # The parent's path, so that the user's working folder cannot shadow an installed package.
-    path = [str(entry) for entry in sys.path]
-    code = f"import sys; sys.path = {path!r}; from {__name__} import serve; serve()"
-    command = [sys.executable, "-c", code, function, str(folder)]
+    command = [*command_to_call(__name__, "serve"), function, str(folder)]
     child = subprocess.run(command, input=stdin, stdout=subprocess.PIPE)
     if child.returncode == INPUT_ERROR_STATUS:
         raise InputError(child.stdout.decode())

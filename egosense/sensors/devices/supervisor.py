@@ -2,11 +2,11 @@
 
 import os
 import subprocess
-import sys
 from contextlib import suppress
 
 import msgspec
 
+from egosense.interpreter import command_to_call
 from egosense.sensors.bus.publisher import new_stream_id
 from egosense.sensors.bus.sockets import Endpoint
 from egosense.sensors.devices.channel import Channel
@@ -86,7 +86,7 @@ class Supervisor:
         self._start_at = now + _RESTART_SECONDS
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "egosense.sensors.devices.process", channel.sensor],
+                [*command_to_call("egosense.sensors.devices.process", "main"), channel.sensor],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,

@@ -50,6 +50,11 @@ def _open(name: str, path: Path, options: SourceOptions) -> Source:
     if options.ego4d and name == path.name and not path.exists():
         return ego4d.open_uid(name, open_tree(options.ego4d), options)
     _check_file(name, path)
+    if (path / "ego4d.json").is_file():
+        raise InputError(
+            f"{name} is a whole Ego4D download. Give one video's file, or its id with --ego4d; "
+            "`egosense ego4d list` shows them."
+        )
     if is_recording(path):
         return open_recording(name, path)
     if path.suffix.lower() in PHOTO_SUFFIXES:

@@ -146,6 +146,15 @@ def test_a_sensor_that_starts_off_is_never_opened(virtual_camera, virtual_imu):
         assert feed.driver_pid("video") is None and virtual_camera.viewers == 0
 
 
+def test_a_script_in_the_working_folder_shadows_no_drivers_library(
+    virtual_imu, tmp_path, monkeypatch
+):
+    (tmp_path / "serial.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+    with closing(LiveFeed(DeviceChoices("none", "none", virtual_imu.port))) as feed:
+        assert collect(feed, from_each("imu"))
+
+
 def test_a_named_device_that_is_absent_is_an_error_with_the_fix(virtual_microphone, tmp_path):
     with closing(LiveFeed(DeviceChoices("99", "studio", str(tmp_path / "tty")))) as feed:
         with pytest.raises(InputError, match="--camera none"):

@@ -103,6 +103,11 @@ def test_an_id_that_cannot_be_played_says_why(root, uid, message):
         opened(root, uid)
 
 
+def test_the_whole_download_as_a_source_points_to_its_videos(root):
+    with pytest.raises(InputError, match="ego4d list"):
+        open_source(str(root))
+
+
 def test_a_stale_or_damaged_catalogue_is_explained(root, tmp_path):
     copy = shutil.copytree(root, tmp_path / "copy")
     (copy / "ego4d.json").write_text('{"videos": []}')
