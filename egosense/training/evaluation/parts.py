@@ -43,7 +43,7 @@ def check_episodes(manifest: Path, samples: Samples, protocol: Protocol) -> None
         (
             f'row {rows[samples.labels == label].min()}: "{samples.label_names[label]}" has too '
             f"few examples for a {protocol.shots}-shot episode, which needs {protocol.shots}, and "
-            "a query from another group. Add rows, or lower --shots."
+            "a query from another group. Add rows, lower --shots, or remove that class."
             for label in np.setdiff1d(samples.classes, able)
         ),
     )
