@@ -18,7 +18,7 @@ SURE_NOT_LOG_ODDS = -3.0
 # A window is taken this often, and only once the camera has been sure for as long.
 EVERY_SECONDS = 2.5
 EXAMPLES_KEPT = 24
-COUNTERS_KEPT = 24
+COUNTERS_KEPT = 48
 # A quiet room and a still head stay the same when reading stops. So an unbroken run of
 # provisional scores fades after this long, until sound or motion has changed.
 FADE_AFTER_SECONDS = 90.0
