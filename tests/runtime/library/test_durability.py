@@ -57,6 +57,9 @@ def test_a_hundred_kills_lose_nothing_that_was_acknowledged(tmp_path):
     moments, acknowledged = random.Random(0), set()
     for _ in range(100):
         teacher, pipe = start_teacher(tmp_path / "library")
+        # On a busy machine, kills by the clock alone would all come before the first lesson.
+        for _ in range(moments.randrange(3)):
+            acknowledged.update(pipe.recv())
         time.sleep(moments.uniform(0, 0.02))
         os.kill(teacher.pid, signal.SIGKILL)
         teacher.join()
