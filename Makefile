@@ -40,7 +40,7 @@ test: install $(BINDINGS)
 	touch $@
 
 test-paper: .venv-paper/.installed
-	.venv-paper/bin/pytest -m paper
+	.venv-paper/bin/pytest -m paper tests/training
 
 lint: install
 	$(BIN)/ruff check .
