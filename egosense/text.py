@@ -2,6 +2,7 @@
 
 import io
 import math
+import unicodedata
 from pathlib import Path
 from typing import IO
 
@@ -33,3 +34,8 @@ def open_text(stream: IO[bytes], *, sample_bytes: int = -1) -> IO[str]:
     # takes the first of these encodings that fits every byte.
     fits = from_bytes(sample, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS)
     return io.TextIOWrapper(stream, fits[0].encoding.replace("utf_8", "utf_8_sig"), "replace")
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in letter case or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

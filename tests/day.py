@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from egosense.api.journal import Journal
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.takes import take_from_source
-from egosense.runtime.activities.teaching import teach
+from egosense.library.catalog import Catalog
+from egosense.library.takes import take_from_source
+from egosense.library.teaching import teach
 from egosense.sensors.files.source import open_source
 from tests.signals import sound, write_wav
 

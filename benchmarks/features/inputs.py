@@ -8,9 +8,9 @@ from pathlib import Path
 import egosense
 from benchmarks.journal.month import repeat_journal
 from benchmarks.speed.recordings import looped_video
-from egosense.runtime.journal.moments import TokenReader
-from egosense.runtime.library.records import Lesson, Place, Take
-from egosense.runtime.library.store import LibraryStore
+from egosense.journal.moments import TokenReader
+from egosense.library.records import Lesson, Place, Take
+from egosense.library.store import LibraryStore
 
 TAUGHT = "carrying a box"
 # At the small size.

@@ -12,18 +12,18 @@ import numpy as np
 
 from benchmarks.recognition.context import BenchmarkContext, Clip, labels_of, replay
 from benchmarks.recognition.events import WAYS, in_a_hissing_room
-from egosense.runtime.activities.catalog import Catalog
+from egosense.journal import search as searching
+from egosense.journal.adding import add_recordings
+from egosense.journal.answers import answer
+from egosense.journal.backtest import backtest
+from egosense.journal.context import JournalContext
+from egosense.journal.records import Recording
+from egosense.journal.review import recurring, review
+from egosense.journal.writer import JournalWriter
+from egosense.library.catalog import Catalog
+from egosense.library.records import Lesson, Take
+from egosense.library.store import LibraryStore
 from egosense.runtime.interpreter import Interpreter
-from egosense.runtime.journal import search as searching
-from egosense.runtime.journal.adding import add_recordings
-from egosense.runtime.journal.answers import answer
-from egosense.runtime.journal.backtest import backtest
-from egosense.runtime.journal.context import JournalContext
-from egosense.runtime.journal.records import Recording
-from egosense.runtime.journal.review import recurring, review
-from egosense.runtime.journal.writer import JournalWriter
-from egosense.runtime.library.records import Lesson, Take
-from egosense.runtime.library.store import LibraryStore
 from egosense.runtime.results import EventStart, WindowResult
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.files.options import SourceOptions

@@ -9,19 +9,19 @@ import numpy as np
 import psutil
 
 from benchmarks.recognition.context import BenchmarkContext
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.samples import peak_level
+from egosense.journal.backtest import backtest
+from egosense.journal.context import JournalContext
+from egosense.journal.diary import diary, recognise_again
+from egosense.journal.records import Period
+from egosense.journal.review import recurring, review
+from egosense.journal.search import search, search_like
+from egosense.journal.store import JournalStore
+from egosense.journal.writer import LiveJournalWriter
+from egosense.library.catalog import Catalog
+from egosense.library.records import Lesson, Take
+from egosense.library.samples import peak_level
+from egosense.library.store import LibraryStore
 from egosense.runtime.interpreter import Interpreter
-from egosense.runtime.journal.backtest import backtest
-from egosense.runtime.journal.context import JournalContext
-from egosense.runtime.journal.diary import diary, recognise_again
-from egosense.runtime.journal.records import Period
-from egosense.runtime.journal.review import recurring, review
-from egosense.runtime.journal.search import search, search_like
-from egosense.runtime.journal.store import JournalStore
-from egosense.runtime.journal.writer import LiveJournalWriter
-from egosense.runtime.library.records import Lesson, Take
-from egosense.runtime.library.store import LibraryStore
 from egosense.runtime.results import EventEnd, EventStart, Result
 from egosense.runtime.windows.stream import encode_span
 from egosense.runtime.windows.stretches import stretches_of

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import psutil
 
-from egosense.runtime.web.remote import Remote
+from egosense.service.web.remote import Remote
 
 Found = TypeVar("Found")
 

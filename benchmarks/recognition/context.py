@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.takes import MAX_WINDOWS
-from egosense.runtime.activities.teaching import teach_all
+from egosense.library.catalog import Catalog
+from egosense.library.records import Lesson, Take
+from egosense.library.store import LibraryStore
+from egosense.library.takes import MAX_WINDOWS
+from egosense.library.teaching import teach_all
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.interpreter import Interpreter, judge_window
-from egosense.runtime.library.records import Lesson, Take
-from egosense.runtime.library.store import LibraryStore
 from egosense.runtime.results import Result
 from egosense.runtime.windows.cache import TokenCache
 from egosense.runtime.windows.schedule import Schedule, Windowing

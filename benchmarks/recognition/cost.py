@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.recognition.context import BenchmarkContext
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.takes import take_from_source
-from egosense.runtime.activities.teaching import teach
+from egosense.library.catalog import Catalog
+from egosense.library.records import Lesson, Take
+from egosense.library.store import LibraryStore
+from egosense.library.takes import take_from_source
+from egosense.library.teaching import teach
 from egosense.runtime.interpreter import window_result
-from egosense.runtime.library.records import Lesson, Take
-from egosense.runtime.library.store import LibraryStore
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.files.source import open_source
 

@@ -13,8 +13,8 @@ from benchmarks.recognition.context import (
     truth_of,
     with_interval,
 )
-from egosense.runtime.activities.teaching import teach
-from egosense.runtime.library.records import Take
+from egosense.library.records import Take
+from egosense.library.teaching import teach
 from egosense.sensors.names import Sensor
 
 EPISODES = 100

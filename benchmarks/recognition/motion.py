@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.recognition.context import BenchmarkContext, labels_of, replay
-from egosense.runtime.activities.catalog import Catalog
+from egosense.library.catalog import Catalog
 from egosense.runtime.embedding.motion import motion_class_names
 from egosense.runtime.results import EventStart, Result, WindowResult
 from egosense.sensors.chunks import ImuChunk

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.recognition.context import BenchmarkContext, replay
-from egosense.runtime.activities.takes import take_from_source
-from egosense.runtime.activities.teaching import teach
+from egosense.library.takes import take_from_source
+from egosense.library.teaching import teach
 from egosense.runtime.results import EventStart, Result, WindowResult
 from egosense.sensors.chunks import AudioChunk, VideoFrame
 from egosense.sensors.files.source import open_source

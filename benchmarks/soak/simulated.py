@@ -16,20 +16,20 @@ from benchmarks.soak.ledger import Ledger, resources
 from egosense.api.bundles import default_bundle
 from egosense.cli.demo.story import PLOT, TAUGHT, teach_once_each
 from egosense.cli.demo.wearer import perform
-from egosense.runtime.activities.catalog import Catalog
+from egosense.library.catalog import Catalog
+from egosense.library.store import LibraryStore
 from egosense.runtime.embedding.model import Model
-from egosense.runtime.library.store import LibraryStore
-from egosense.runtime.outputs.files import EventFile
-from egosense.runtime.outputs.output import Outputs
 from egosense.runtime.recognizer import RecognizerOptions
 from egosense.runtime.results import Result
-from egosense.runtime.service.loop import Service
-from egosense.runtime.service.pacer import RunPlan
-from egosense.runtime.service.session import HISTORY_SECONDS
-from egosense.runtime.web.hub import Hub
 from egosense.sensors.chunks import AudioChunk, Chunk, ImuChunk
 from egosense.sensors.names import SENSORS
 from egosense.sensors.switches import Switches
+from egosense.service.loop import Service
+from egosense.service.outputs.files import EventFile
+from egosense.service.outputs.output import Outputs
+from egosense.service.pacer import RunPlan
+from egosense.service.session import HISTORY_SECONDS
+from egosense.service.web.hub import Hub
 
 SCENE_SECONDS = 20
 MEAN_SECONDS_BETWEEN_MISHAPS = 30

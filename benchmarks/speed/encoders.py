@@ -14,7 +14,7 @@ import numpy as np
 import soxr
 
 from benchmarks.speed.contenders import CONTENDERS
-from egosense.runtime.diagnostics.bench import Lap, Timing
+from egosense.api.diagnostics.bench import Lap, Timing
 from egosense.runtime.windows.mel import whisper_spectrogram
 from egosense.sensors.chunks import AudioChunk, VideoFrame
 from egosense.sensors.files.manifest import read_manifest

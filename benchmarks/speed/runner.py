@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 
 from benchmarks.speed.contenders import CONTENDERS
-from egosense.runtime.diagnostics.bench import time_once
+from egosense.api.diagnostics.bench import time_once
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.training.scoring import Clips, named_windows
 from egosense.api.bundles import choose_bundle, default_bundle
-from egosense.runtime.activities.samples import spread
+from egosense.library.samples import spread
 from egosense.runtime.bundle import Bundle
 from egosense.sensors.files.manifest import ManifestRow, read_manifest
 from egosense.sensors.names import SENSORS, Sensor, Subset, subset_name

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.samples import spread
-from egosense.runtime.activities.teaching import teach_all
+from egosense.library.catalog import Catalog
+from egosense.library.records import Lesson, Take
+from egosense.library.samples import spread
+from egosense.library.store import LibraryStore
+from egosense.library.teaching import teach_all
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.embedding.model import Model
-from egosense.runtime.library.records import Lesson, Take
-from egosense.runtime.library.store import LibraryStore
 from egosense.runtime.scoring.scorer import Scorer
 from egosense.runtime.scoring.vectors import Vectors
 from egosense.runtime.windows.cache import TokenCache

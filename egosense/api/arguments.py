@@ -8,7 +8,7 @@ from typing import TypeVar, overload
 import msgspec
 
 from egosense.errors import InputError
-from egosense.runtime.activities.editor import Texts, listed
+from egosense.library.editor import Texts, listed
 from egosense.sensors.files.options import SourceOptions, parse_seconds
 from egosense.sensors.names import Sensor, parse_sensors
 

@@ -14,9 +14,9 @@ from websockets.exceptions import ConnectionClosedOK, InvalidStatus, WebSocketEx
 from websockets.sync.client import connect
 
 from egosense.errors import InputError
-from egosense.runtime.outputs.status import SCHEMA_VERSION
 from egosense.runtime.results import Result
-from egosense.runtime.web.remote import Remote
+from egosense.service.outputs.status import SCHEMA_VERSION
+from egosense.service.web.remote import Remote
 
 logger = logging.getLogger(__name__)
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from egosense.api.bundles import prepared_bundle
+from egosense.api.diagnostics.finding import Finding
+from egosense.api.diagnostics.models import check_models
+from egosense.api.diagnostics.sensors import check_sensors
 from egosense.errors import InputError
-from egosense.runtime.diagnostics.finding import Finding
-from egosense.runtime.diagnostics.models import check_models
-from egosense.runtime.diagnostics.sensors import check_sensors
-from egosense.runtime.library.store import LibraryStore
-from egosense.runtime.web.registry import find_service
-from egosense.runtime.web.server import open_live_feed
-from egosense.runtime.web.sites import ServerOptions
+from egosense.library.store import LibraryStore
 from egosense.sensors.devices.choices import DeviceChoices
+from egosense.service.web.registry import find_service
+from egosense.service.web.server import open_live_feed
+from egosense.service.web.sites import ServerOptions
 
 
 def examine(bundle: Path | None, choices: DeviceChoices, *, seconds: float) -> Iterator[Finding]:

@@ -15,17 +15,17 @@ from egosense.api.arguments import (
     sensors_of,
 )
 from egosense.api.bundles import choose_bundle
-from egosense.runtime.activities.editor import Texts
+from egosense.journal import answers, backtest, diary, review, search
+from egosense.journal.adding import Added, add_recordings
+from egosense.journal.backtest import Backtest
+from egosense.journal.context import JournalContext, JournalStatus
+from egosense.journal.records import MOMENT_ID, Entry, Moment
+from egosense.journal.review import Recurring
+from egosense.journal.settings import parse_bytes
+from egosense.journal.times import When, period_between
+from egosense.library.editor import Texts
+from egosense.library.store import LibraryStore
 from egosense.runtime.embedding.model import Model
-from egosense.runtime.journal import answers, backtest, diary, review, search
-from egosense.runtime.journal.adding import Added, add_recordings
-from egosense.runtime.journal.backtest import Backtest
-from egosense.runtime.journal.context import JournalContext, JournalStatus
-from egosense.runtime.journal.records import MOMENT_ID, Entry, Moment
-from egosense.runtime.journal.review import Recurring
-from egosense.runtime.journal.settings import parse_bytes
-from egosense.runtime.journal.times import When, period_between
-from egosense.runtime.library.store import LibraryStore
 from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.files.source import open_source
 from egosense.sensors.names import SENSORS
@@ -93,7 +93,7 @@ class Journal:
 
     def export(self, entries: Sequence[Entry], path: AnyPath, *, force: bool = False) -> None:
         """As .csv, .ics or .html."""
-        from egosense.runtime.outputs.diary import export
+        from egosense.service.outputs.diary import export
 
         export(entries, Path(path).expanduser(), force=force)
 

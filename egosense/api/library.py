@@ -18,16 +18,16 @@ from egosense.api.arguments import (
 )
 from egosense.api.bundles import choose_bundle, users_bundle
 from egosense.errors import InputError
-from egosense.runtime.activities.editor import Editor, Texts
-from egosense.runtime.library import transfer
-from egosense.runtime.library.database import IN_MEMORY
-from egosense.runtime.library.records import Kind
-from egosense.runtime.library.store import LibraryStore
+from egosense.library import transfer
+from egosense.library.database import IN_MEMORY
+from egosense.library.editor import Editor, Texts
+from egosense.library.records import Kind
+from egosense.library.store import LibraryStore
 from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import SENSORS
 
 if TYPE_CHECKING:
-    from egosense.runtime.activities.teaching import Feedback
+    from egosense.library.teaching import Feedback
     from egosense.runtime.embedding.model import Model
 
 

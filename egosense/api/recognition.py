@@ -20,11 +20,11 @@ from egosense.api.arrays import MotionReader, frame_of, sound_of
 from egosense.api.library import Library, library_of
 from egosense.api.teaching import check_kind
 from egosense.errors import InputError
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.editor import Texts
-from egosense.runtime.activities.teaching import Feedback, teach
+from egosense.library.catalog import Catalog
+from egosense.library.editor import Texts
+from egosense.library.records import Kind
+from egosense.library.teaching import Feedback, teach
 from egosense.runtime.embedding.model import Model
-from egosense.runtime.library.records import Kind
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
 from egosense.runtime.replay import replay_source
 from egosense.runtime.results import Result

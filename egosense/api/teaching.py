@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import get_args
 
 from egosense.errors import InputError
+from egosense.library.catalog import Catalog
+from egosense.library.records import Kind, Lesson, clean_name
+from egosense.library.spool import Spool
+from egosense.library.store import LibraryStore
+from egosense.library.takes import checked_span, take_from_source
+from egosense.library.teaching import Feedback, teach_all
 from egosense.progress import with_progress
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.takes import checked_span, take_from_source
-from egosense.runtime.activities.teaching import Feedback, teach_all
 from egosense.runtime.embedding.model import Model
-from egosense.runtime.library.records import Kind, Lesson, clean_name
-from egosense.runtime.library.spool import Spool
-from egosense.runtime.library.store import LibraryStore
 from egosense.sensors.files.folders import children, recordings_in
 from egosense.sensors.files.manifest import read_manifest, split_name
 from egosense.sensors.files.options import SourceOptions

@@ -14,7 +14,7 @@ from egosense.cli import commands
 from egosense.cli.settings import read_defaults
 from egosense.errors import InputError
 from egosense.folders import explain_unwritable
-from egosense.runtime.outputs.streams import StdoutLost, check_stdout, guarded_streams
+from egosense.service.outputs.streams import StdoutLost, check_stdout, guarded_streams
 
 app = typer.Typer(
     help="Recognise what a wearer is doing from a camera, a microphone and an IMU.",

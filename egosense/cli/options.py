@@ -9,11 +9,11 @@ import typer
 
 from egosense.cli.option_groups import group
 from egosense.folders import home_folder
-from egosense.runtime.outputs.destinations import Destinations
-from egosense.runtime.web.sites import ServerOptions
 from egosense.sensors.devices.choices import DeviceChoices
 from egosense.sensors.files.options import SourceOptions, parse_seconds
 from egosense.sensors.names import parse_sensors
+from egosense.service.outputs.destinations import Destinations
+from egosense.service.web.sites import ServerOptions
 
 if TYPE_CHECKING:
     from egosense.runtime.recognizer import RecognizerOptions

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
-from egosense.runtime.outputs.wording import one_line
+from egosense.wording import one_line
 
 
 def print_records(

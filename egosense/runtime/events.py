@@ -176,6 +176,7 @@ class EventTracker:
             best.name,
             round(run.onset, 3),
             activity_id=best.id,
+            track=best.track,
             decided=window.end,
             score=round(seen.score, 9),
             evidence=window.leading.get(best.name, window.evidence),
@@ -193,6 +194,7 @@ class EventTracker:
             round(time, 3),
             reason,
             activity_id=run.activity.id,
+            track=run.activity.track,
             decided=round(decided, 3),
             score=round(run.peak, 9),
         )

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from egosense.runtime.activities.catalog import Catalog
+from egosense.library.catalog import Catalog
 from egosense.runtime.embedding.spaces import Spaces
 from egosense.runtime.events import EventTracker, ScoredSpan
 from egosense.runtime.results import EventEnd, EventStart, WindowResult
 from egosense.runtime.scoring.background import RunBackground
 from egosense.runtime.scoring.scorer import Judgement, Scorer, to_scores
 from egosense.runtime.scoring.vectors import Vectors
+from egosense.runtime.tracks import BUILT_IN_TRACKS
 from egosense.runtime.windows.stretches import levels, stretches_of
 from egosense.runtime.windows.tokens import EncodedWindow, Tokens
 from egosense.sensors.names import SENSORS, Sensor
@@ -92,6 +93,8 @@ def window_result(
         activities[named[0]].name if named else None,
         {activities[row].name: scores[row] for row in rows},
         evidence((named or rows)[0]) if rows else {},
+        tracks=dict.fromkeys(BUILT_IN_TRACKS)
+        | {activities[row].track: activities[row].name for row in named},
         leading={activities[row].name: evidence(row) for row in rows[:LEADING] + named},
         levels={s: round(float(own.max()), 3) for s, own in measured.items() if own is not None},
     )

@@ -5,12 +5,12 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Literal
 
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.takes import take_from_windows
+from egosense.journal.writer import JournalWriter
+from egosense.library.catalog import Catalog
+from egosense.library.records import Take
+from egosense.library.takes import take_from_windows
 from egosense.runtime.camera_policy import OnDemandCamera
 from egosense.runtime.interpreter import Interpreter
-from egosense.runtime.journal.writer import JournalWriter
-from egosense.runtime.library.records import Take
 from egosense.runtime.results import EndReason, Result
 from egosense.runtime.threads import single_threaded
 from egosense.runtime.windows.schedule import Schedule, Span, Windowing

@@ -7,14 +7,14 @@ from dataclasses import replace
 from msgspec import structs
 
 from egosense.errors import InputError
+from egosense.library.catalog import Catalog
 from egosense.progress import with_progress
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.outputs.wording import one_line
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
 from egosense.runtime.results import Result, WindowResult
 from egosense.runtime.windows.stream import read_chunks
 from egosense.sensors.chunks import Chunk
 from egosense.sensors.files.tracks import Source, Switch
+from egosense.wording import one_line
 
 # Windows trail the reading by this much, so that every encoder thread has a frame to work on.
 LOOKAHEAD_SECONDS = 12.0

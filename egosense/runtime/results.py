@@ -34,6 +34,8 @@ class WindowResult(Record, tag="window", frozen=True, omit_defaults=True):
     latency: float | None = None
     # What the recording's own annotations say of this window.
     label: str | None = None
+    # What each track says now, context included. None where it says nothing.
+    tracks: dict[str, str | None] = {}
 
 
 class EventStart(Record, tag="start", frozen=True, omit_defaults=True):
@@ -50,6 +52,7 @@ class EventStart(Record, tag="start", frozen=True, omit_defaults=True):
     evidence: dict[Sensor, float]
     # Live only: `time` in ISO 8601.
     utc: str | None = None
+    track: str = ""
 
 
 class EventEnd(Record, tag="end", frozen=True, omit_defaults=True):
@@ -63,6 +66,7 @@ class EventEnd(Record, tag="end", frozen=True, omit_defaults=True):
     # The event's highest.
     score: float
     utc: str | None = None
+    track: str = ""
 
 
 Result = WindowResult | EventStart | EventEnd

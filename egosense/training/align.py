@@ -9,11 +9,11 @@ import numpy as np
 
 from egosense.errors import InputError
 from egosense.folders import aligned_folder, home_folder
-from egosense.runtime.activities.samples import spread
+from egosense.journal.store import JournalStore, windows_of
+from egosense.journal.tables import encoders_of, unpacked
+from egosense.library.samples import spread
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.bundle_writer import check_destination, previous_alignment_folder
-from egosense.runtime.journal.store import JournalStore, windows_of
-from egosense.runtime.journal.tables import encoders_of, unpacked
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.files.manifest import ManifestRow, read_manifest, split_name
 from egosense.sensors.files.source import open_source

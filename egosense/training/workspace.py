@@ -13,13 +13,13 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 
 from egosense.folders import cache_folder
-from egosense.runtime.activities.prompts import embed_wordings, prompts_for
 from egosense.runtime.backends.choose import open_backend
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.embedding.calibration import Calibration
 from egosense.runtime.embedding.motion import MotionSpaces, packaged_graph
 from egosense.runtime.embedding.summaries import INPUT_SENSORS, SUMMARIES
 from egosense.runtime.scoring.vectors import unit
+from egosense.runtime.words.prompts import embed_wordings, prompts_for
 from egosense.sensors.files.manifest import ManifestRow
 from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import SENSORS, Subset

@@ -13,11 +13,11 @@ from icalendar import Calendar
 from PIL import Image
 
 from egosense import Journal
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.journal.writer import JournalWriter
-from egosense.runtime.library.store import LibraryStore
-from egosense.runtime.service.live_catalog import LiveCatalog
-from egosense.runtime.web.registry import register
+from egosense.journal.writer import JournalWriter
+from egosense.library.catalog import Catalog
+from egosense.library.store import LibraryStore
+from egosense.service.live_catalog import LiveCatalog
+from egosense.service.web.registry import register
 from tests.day import BEEPS, BEGAN, write_day
 from tests.signals import write_wav
 
@@ -27,7 +27,7 @@ BEGAN_AT = datetime.fromisoformat(BEGAN).timestamp()
 @pytest.fixture(autouse=True)
 def one_model(model, monkeypatch):
     """Loading it for each command would be most of these tests' time."""
-    monkeypatch.setattr("egosense.runtime.journal.context.JournalContext.model", model)
+    monkeypatch.setattr("egosense.journal.context.JournalContext.model", model)
 
 
 def spans(lines):

@@ -9,7 +9,7 @@ from pathlib import Path
 import filelock
 import pytest
 
-from egosense.runtime.outputs.streams import guarded_streams
+from egosense.service.outputs.streams import guarded_streams
 from tests.signals import write_wav
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from egosense.runtime.library.store import LibraryStore
+from egosense.library.store import LibraryStore
 from tests.signals import write_wav
 
 

@@ -2,9 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from egosense.runtime.events import EventTracker, ScoredSpan
-from egosense.runtime.library.records import Rules
 from egosense.runtime.results import EventStart, WindowResult
-from egosense.runtime.scoring.activity import Activity
+from egosense.runtime.scoring.activity import Activity, Rules
 
 
 def window(end, **scores):

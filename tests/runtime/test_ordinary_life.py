@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.teaching import teach
-from egosense.runtime.library.records import Take
-from egosense.runtime.library.store import LibraryStore
+from egosense.library.catalog import Catalog
+from egosense.library.records import Take
+from egosense.library.store import LibraryStore
+from egosense.library.teaching import teach
 from egosense.runtime.recognizer import StreamRecognizer
 from egosense.runtime.replay import replay_chunks
 from egosense.runtime.results import EventStart, WindowResult

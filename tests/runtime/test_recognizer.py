@@ -1,9 +1,9 @@
 import pytest
 
 from egosense.cli.commands.replay import parse_toggle
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.teaching import teach
-from egosense.runtime.library.store import LibraryStore
+from egosense.library.catalog import Catalog
+from egosense.library.store import LibraryStore
+from egosense.library.teaching import teach
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
 from egosense.runtime.replay import replay_chunks
 from egosense.runtime.results import EventEnd, EventStart, WindowResult

@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 
 from egosense.errors import InputError
+from egosense.journal.store import JournalStore
+from egosense.library.store import LibraryStore
 from egosense.runtime.bundle import Bundle
-from egosense.runtime.journal.store import JournalStore
-from egosense.runtime.library.records import Rules
-from egosense.runtime.library.store import LibraryStore
+from egosense.runtime.scoring.activity import Rules
 from egosense.runtime.windows.packing import unpack_windows
 from egosense.training.config import load_config
 from egosense.training.evaluation.evaluate import evaluate

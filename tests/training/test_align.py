@@ -5,14 +5,14 @@ import pytest
 
 from egosense.api.bundles import choose_bundle
 from egosense.errors import InputError
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.takes import take_from_source
-from egosense.runtime.activities.teaching import teach
+from egosense.journal.writer import LiveJournalWriter
+from egosense.library.catalog import Catalog
+from egosense.library.store import LibraryStore
+from egosense.library.takes import take_from_source
+from egosense.library.teaching import teach
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.bundle_writer import undo_alignment
 from egosense.runtime.embedding.model import Model
-from egosense.runtime.journal.writer import LiveJournalWriter
-from egosense.runtime.library.store import LibraryStore
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.files.source import open_source
 from egosense.training.align import align, rows_of_manifest, rows_of_sources

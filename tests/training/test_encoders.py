@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from egosense.errors import InputError
+from egosense.library.catalog import Catalog
+from egosense.library.store import LibraryStore
 from egosense.models.encoders.ast import Ast
-from egosense.runtime.activities.catalog import Catalog
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.embedding.calibration import ARRAYS_NAME, read_arrays, write_arrays
 from egosense.runtime.embedding.model import Model
-from egosense.runtime.library.store import LibraryStore
 from egosense.runtime.windows.stream import encode_span
 from egosense.sensors.files.source import open_source
 from egosense.sensors.names import SENSORS

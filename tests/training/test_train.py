@@ -7,15 +7,15 @@ import pytest
 
 from egosense import recognise
 from egosense.errors import InputError
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.takes import take_from_source
-from egosense.runtime.activities.teaching import teach
+from egosense.library.catalog import Catalog
+from egosense.library.store import LibraryStore
+from egosense.library.takes import take_from_source
+from egosense.library.teaching import teach
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.bundle_writer import copy_bundle
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.embedding.motion import packaged_graph
 from egosense.runtime.embedding.spaces import summarise_video
-from egosense.runtime.library.store import LibraryStore
 from egosense.runtime.results import WindowResult
 from egosense.sensors.files.source import open_source
 from egosense.sensors.names import SENSORS, subsets

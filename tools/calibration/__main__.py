@@ -13,9 +13,8 @@ import typer
 from msgspec import structs
 
 from egosense.api.bundles import default_bundle
-from egosense.runtime.activities.entries import builtin_activities
-from egosense.runtime.activities.prompts import embed_wordings, wordings_for
-from egosense.runtime.activities.samples import spread
+from egosense.library.entries import builtin_activities
+from egosense.library.samples import spread
 from egosense.runtime.backends.choose import open_backend
 from egosense.runtime.bundle import Bundle, PlattScale
 from egosense.runtime.embedding import calibration
@@ -27,6 +26,7 @@ from egosense.runtime.scoring.priors import Words
 from egosense.runtime.scoring.scales import Scales, SensorScale, SpaceScale
 from egosense.runtime.sounds.yamnet import installed_yamnet
 from egosense.runtime.windows.encoders import Encoders
+from egosense.runtime.words.prompts import embed_wordings, wordings_for
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import Sensor
 from tools.calibration.centres import (

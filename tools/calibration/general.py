@@ -6,12 +6,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from egosense.runtime.activities.entries import builtin_activities
-from egosense.runtime.activities.prompts import Wording, prompts_for, wordings_for
-from egosense.runtime.activities.samples import spread
+from egosense.library.entries import builtin_activities
+from egosense.library.samples import spread
 from egosense.runtime.embedding.spaces import summarise_loudness
 from egosense.runtime.scoring.vectors import Vectors
 from egosense.runtime.windows.encoders import Encoders
+from egosense.runtime.words.prompts import Wording, prompts_for, wordings_for
 from egosense.sensors.chunks import Floats
 from egosense.sensors.files.manifest import ManifestRow
 from tools.calibration.centres import Summarise

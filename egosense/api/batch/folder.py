@@ -13,10 +13,10 @@ from egosense.api.batch.workers import WorkerSettings, in_processes, on_cluster
 from egosense.api.library import Library, library_of
 from egosense.api.recognition import ReplaySettings
 from egosense.errors import InputError
+from egosense.journal.sources import expanded
+from egosense.library.database import IN_MEMORY
 from egosense.progress import with_progress
 from egosense.runtime.backends.onnx_runtime import MOST_THREADS
-from egosense.runtime.journal.sources import expanded
-from egosense.runtime.library.database import IN_MEMORY
 
 Sources = AnyPath | Iterable[AnyPath]
 

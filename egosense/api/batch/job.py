@@ -19,12 +19,12 @@ from egosense.api import embedding
 from egosense.api.library import Library
 from egosense.api.recognition import ReplaySettings
 from egosense.errors import InputError
+from egosense.journal.store import JournalStore
 from egosense.overwriting import check_replaceable, keep_receipt, was_edited
-from egosense.runtime.journal.store import JournalStore
-from egosense.runtime.outputs.lines import json_line
 from egosense.runtime.replay import watched
 from egosense.runtime.results import Record
 from egosense.sensors.files.tracks import Source
+from egosense.service.outputs.lines import json_line
 
 _FIRST_LINE = rb'\{"type": "source", "stamp": "(\w+)"'
 

@@ -11,7 +11,7 @@ from egosense.errors import InputError
 
 if TYPE_CHECKING:
     from egosense.api.library import Library
-    from egosense.runtime.activities.editor import ActivityInfo
+    from egosense.library.editor import ActivityInfo
 
 group = typer.Typer(help="See and change the activities.", no_args_is_help=True)
 app = typer.Typer()

@@ -13,9 +13,9 @@ import typer
 from egosense.cli import options
 from egosense.cli.option_groups import group, with_groups
 from egosense.cli.printing import print_records, table
-from egosense.runtime.web.sites import ServerOptions
 from egosense.sensors.devices.choices import DeviceChoices
 from egosense.sensors.switches import Switches
+from egosense.service.web.sites import ServerOptions
 
 if TYPE_CHECKING:
     from egosense.sensors.devices.live import LiveFeed
@@ -86,7 +86,7 @@ def publish(
 @contextmanager
 def _capturing(choices: DeviceChoices, server: ServerOptions) -> Iterator["LiveFeed"]:
     """Ctrl-C and SIGTERM both end the block quietly."""
-    from egosense.runtime.web.server import open_live_feed
+    from egosense.service.web.server import open_live_feed
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for sensor in Switches().off:

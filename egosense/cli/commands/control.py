@@ -14,7 +14,7 @@ from egosense.folders import home_folder
 from egosense.sensors.names import SENSORS, parse_sensor
 
 if TYPE_CHECKING:
-    from egosense.runtime.web.sites import ServerOptions
+    from egosense.service.web.sites import ServerOptions
 
 app = typer.Typer()
 logger = logging.getLogger(__name__)
@@ -31,8 +31,8 @@ def sensor(
 
     With no position, show the switches.
     """
-    from egosense.runtime.web.remote import Remote
     from egosense.sensors.switches import Switches
+    from egosense.service.web.remote import Remote
 
     chosen = SENSORS if name is None else (parse_sensor(name),)
     if position is not None:
@@ -81,7 +81,7 @@ def dashboard(
 ) -> None:
     """Print the address of the running dashboard, or serve one on the journal, with no sensor."""
     from egosense import secret_store as store
-    from egosense.runtime.web.remote import Remote
+    from egosense.service.web.remote import Remote
 
     if revoke:
         # The dashboard shows the phone's code.
@@ -95,7 +95,7 @@ def dashboard(
     if token:
         print(store.read_secret(store.DASHBOARD_TOKEN))
     elif certificate:
-        from egosense.runtime.web.certificate import load_certificate
+        from egosense.service.web.certificate import load_certificate
 
         print(load_certificate().pem, end="")
     elif remote := Remote.find(("run", "replay", "demo", "journal")):
@@ -114,10 +114,10 @@ def dashboard(
 
 def _browse(bundle: Path | None, backend: str, server: "ServerOptions") -> None:
     from egosense.api.library import Library
-    from egosense.runtime.activities.catalog import Catalog
-    from egosense.runtime.outputs.destinations import Destinations
-    from egosense.runtime.service.session import open_session
-    from egosense.runtime.web.remote import Remote
+    from egosense.library.catalog import Catalog
+    from egosense.service.outputs.destinations import Destinations
+    from egosense.service.session import open_session
+    from egosense.service.web.remote import Remote
 
     library = Library(bundle=bundle, backend=backend)
     with open_session("journal", Destinations(), server) as session, library.load_model() as model:

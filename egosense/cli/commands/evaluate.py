@@ -167,7 +167,7 @@ def _print_events(
     import msgspec
 
     from egosense.api.library import Library
-    from egosense.runtime.activities.catalog import Catalog
+    from egosense.library.catalog import Catalog
     from egosense.sensors.files.manifest import read_manifest
     from egosense.training.data.checks import choose_split
     from egosense.training.evaluation.events import NOTHING, score_events

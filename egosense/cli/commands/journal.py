@@ -12,9 +12,9 @@ from egosense.cli import options
 from egosense.cli.option_groups import group, with_groups
 from egosense.cli.printing import print_records
 from egosense.cli.selection import selected_activities
-from egosense.runtime.outputs.wording import duration
 from egosense.sensors.files.options import SourceOptions
 from egosense.text import counted
+from egosense.wording import duration
 
 if TYPE_CHECKING:
     from egosense.api.journal import Journal
@@ -63,7 +63,7 @@ def on(
 def off(context: typer.Context, json: options.Json = False) -> None:
     """Keep nothing more. What is there stays until `journal forget`."""
     from egosense.folders import home_folder
-    from egosense.runtime.journal.settings import switch
+    from egosense.journal.settings import switch
 
     # Before the library is opened, which could fail.
     switch(home_folder(), on=False)
@@ -138,7 +138,7 @@ def diary(
     journal: "Journal" = group(opened),
 ) -> None:
     """What was done, when and for how long. With no dates, everything."""
-    from egosense.runtime.outputs.diary import check_export, diary_lines
+    from egosense.service.outputs.diary import check_export, diary_lines
 
     for path in out or ():
         check_export(path, force=force)

@@ -14,7 +14,7 @@ from egosense.sensors.names import parse_sensors
 from egosense.text import counted
 
 if TYPE_CHECKING:
-    from egosense.runtime.diagnostics.bench import StageTime
+    from egosense.api.diagnostics.bench import StageTime
 
 app = typer.Typer()
 
@@ -73,9 +73,9 @@ def build(
     from contextlib import closing
 
     from egosense.api.bundles import choose_bundle
+    from egosense.api.diagnostics.models import check_graph, embed_all_words, window_graphs
     from egosense.runtime.backends.choose import open_backend
     from egosense.runtime.bundle_writer import copy_bundle
-    from egosense.runtime.diagnostics.models import check_graph, embed_all_words, window_graphs
 
     with closing(open_backend(backend)) as opened:
         chosen = choose_bundle(bundle)
@@ -110,9 +110,9 @@ def bench(
     import msgspec
 
     from egosense.api.bundles import choose_bundle
-    from egosense.runtime.diagnostics.bench import time_models, time_window
+    from egosense.api.diagnostics.bench import time_models, time_window
     from egosense.runtime.embedding.model import Model
-    from egosense.runtime.outputs.streams import print_now
+    from egosense.service.outputs.streams import print_now
 
     with Model(choose_bundle(bundle), backend, threads) as model:
         if not json:

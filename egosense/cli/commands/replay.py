@@ -19,20 +19,20 @@ from egosense.cli.option_groups import group, with_groups
 from egosense.cli.printing import print_records
 from egosense.cli.selection import selected_activities
 from egosense.errors import InputError
-from egosense.runtime.outputs.destinations import Destinations
-from egosense.runtime.web.sites import ServerOptions
 from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import parse_sensor, parse_sensors
+from egosense.service.outputs.destinations import Destinations
+from egosense.service.web.sites import ServerOptions
 
 if TYPE_CHECKING:
     from egosense.api.batch.job import Job
     from egosense.api.library import Library
     from egosense.api.recognition import ReplaySettings
-    from egosense.runtime.activities.catalog import Catalog
-    from egosense.runtime.outputs.output import Outputs
+    from egosense.library.catalog import Catalog
     from egosense.runtime.recognizer import RecognizerOptions
-    from egosense.runtime.service.session import Session
     from egosense.sensors.files.tracks import Source, Switch
+    from egosense.service.outputs.output import Outputs
+    from egosense.service.session import Session
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -102,7 +102,7 @@ def replay(
             outputs = stack.enter_context(asked.open_for_replay())
             note, play = outputs.note, _at_full_speed(outputs, settings)
         else:
-            from egosense.runtime.service.session import open_session
+            from egosense.service.session import open_session
 
             session = stack.enter_context(open_session("replay", asked, server))
             note, play = session.note, _paced(session, settings, factor)
@@ -160,8 +160,8 @@ def embed(
 
 
 def _at_full_speed(outputs: "Outputs", settings: "ReplaySettings") -> Play:
-    from egosense.runtime.outputs.advice import advice
     from egosense.runtime.replay import watched
+    from egosense.service.outputs.advice import advice
 
     warn_once = cache(log.warning)
 
@@ -178,7 +178,7 @@ def _at_full_speed(outputs: "Outputs", settings: "ReplaySettings") -> Play:
 
 
 def _paced(session: "Session", settings: "ReplaySettings", speed: float) -> Play:
-    from egosense.runtime.service.feeds import replay_paced
+    from egosense.service.feeds import replay_paced
 
     def play(catalog: "Catalog", source: "Source") -> None:
         if not session.is_stopped:

@@ -12,16 +12,16 @@ from egosense.cli.commands.journal import Since, Until, can_ask, explain_nothing
 from egosense.cli.option_groups import group, with_groups
 from egosense.cli.printing import print_records
 from egosense.errors import InputError
-from egosense.runtime.outputs.wording import clock, duration, one_line
 from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import parse_sensors
 from egosense.text import counted
+from egosense.wording import clock, duration, one_line
 
 if TYPE_CHECKING:
     from egosense.api.journal import Journal
-    from egosense.runtime.journal.backtest import Backtest
-    from egosense.runtime.journal.records import Moment
-    from egosense.runtime.journal.review import Recurring
+    from egosense.journal.backtest import Backtest
+    from egosense.journal.records import Moment
+    from egosense.journal.review import Recurring
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -121,7 +121,7 @@ def backtest(
 
 
 def _moment_line(moment: "Moment") -> str:
-    from egosense.runtime.journal.records import LIVE
+    from egosense.journal.records import LIVE
 
     span = f"{moment.source} {clock(moment.start)}-{clock(moment.end)}"
     where = duration(moment.end - moment.start) if moment.source == LIVE else span

@@ -13,9 +13,9 @@ from egosense.cli import options
 from egosense.cli.option_groups import group, with_groups
 from egosense.cli.selection import selected_activities
 from egosense.errors import InputError
-from egosense.runtime.outputs.destinations import Destinations
-from egosense.runtime.web.sites import ServerOptions
 from egosense.sensors.devices.choices import DeviceChoices
+from egosense.service.outputs.destinations import Destinations
+from egosense.service.web.sites import ServerOptions
 
 if TYPE_CHECKING:
     from egosense.runtime.recognizer import RecognizerOptions
@@ -54,11 +54,11 @@ def run(
         raise InputError(f"--duration is a number of seconds above 0, not {duration:g}.")
 
     from egosense.api.bundles import choose_bundle, unprepared_models
-    from egosense.runtime.activities.catalog import Catalog
+    from egosense.library.catalog import Catalog
+    from egosense.library.store import LibraryStore
     from egosense.runtime.embedding.model import Model
-    from egosense.runtime.library.store import LibraryStore
-    from egosense.runtime.service.feeds import check_devices, run_live
-    from egosense.runtime.service.session import open_session
+    from egosense.service.feeds import check_devices, run_live
+    from egosense.service.session import open_session
 
     # A script is better served by an error than by a run with no sensors.
     may_wait = not asked.json and duration is None
@@ -105,7 +105,7 @@ def demo(
     from egosense.api.bundles import choose_bundle
     from egosense.cli.demo.story import play
     from egosense.runtime.embedding.model import Model
-    from egosense.runtime.service.session import open_session
+    from egosense.service.session import open_session
 
     with (
         open_session("demo", asked, server) as session,

@@ -61,7 +61,7 @@ def teach(
 ) -> None:
     """Teach an activity by example, live or from files."""
     from egosense.api.library import Library
-    from egosense.runtime.library.records import Kind, clean_name
+    from egosense.library.records import Kind, clean_name
 
     first = Path(activity or "")
     if sources and first.suffix and first.is_file() and not background:
@@ -90,8 +90,8 @@ def teach(
     kind: Kind = "background" if background else "counter" if counter else "example"
     used = parse_sensors(sensors)
     if not (sources or manifest or folder):
-        from egosense.runtime.service.lesson import LiveLesson
-        from egosense.runtime.web.remote import teach_live
+        from egosense.service.lesson import LiveLesson
+        from egosense.service.web.remote import teach_live
 
         lesson = LiveLesson(
             activity=name,

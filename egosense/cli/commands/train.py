@@ -97,8 +97,8 @@ def align(
 
 
 def _take_back(*, undo: bool, forget: bool) -> None:
+    from egosense.journal.store import JournalStore
     from egosense.runtime.bundle_writer import undo_alignment
-    from egosense.runtime.journal.store import JournalStore
 
     if forget:
         megabytes = JournalStore(home_folder()).forget_live_features() / 1e6

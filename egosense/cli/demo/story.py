@@ -10,30 +10,30 @@ from contextlib import closing
 from pathlib import Path
 
 from egosense.cli.demo.wearer import CAT, COFFEE, READING, RIDING, WALKING, Scene, perform
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.teaching import teach
+from egosense.journal.answers import answer
+from egosense.journal.context import JournalContext
+from egosense.journal.diary import diary, recognise_again
+from egosense.journal.records import Period
+from egosense.journal.search import search
+from egosense.journal.settings import switch
+from egosense.journal.writer import LiveJournalWriter
+from egosense.library.catalog import Catalog
+from egosense.library.records import Take
+from egosense.library.store import LibraryStore
+from egosense.library.teaching import teach
 from egosense.runtime.embedding.model import Model
-from egosense.runtime.journal.answers import answer
-from egosense.runtime.journal.context import JournalContext
-from egosense.runtime.journal.diary import diary, recognise_again
-from egosense.runtime.journal.records import Period
-from egosense.runtime.journal.search import search
-from egosense.runtime.journal.settings import switch
-from egosense.runtime.journal.writer import LiveJournalWriter
-from egosense.runtime.library.records import Take
-from egosense.runtime.library.store import LibraryStore
-from egosense.runtime.outputs.status import ActivitySummary, Status
-from egosense.runtime.outputs.summary import Line, listing
-from egosense.runtime.outputs.wording import clock
 from egosense.runtime.recognizer import RecognizerOptions
-from egosense.runtime.service.pacer import RunPlan
-from egosense.runtime.service.session import Session
 from egosense.runtime.windows.schedule import covering_spans
 from egosense.runtime.windows.stream import WindowStream, encode_chunks
 from egosense.sensors.bus.paced import PacedFeed
 from egosense.sensors.chunks import Chunk
 from egosense.sensors.files.tracks import Switch
 from egosense.sensors.names import SENSORS
+from egosense.service.outputs.status import ActivitySummary, Status
+from egosense.service.outputs.summary import Line, listing
+from egosense.service.pacer import RunPlan
+from egosense.service.session import Session
+from egosense.wording import clock
 
 logger = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ import numpy as np
 from msgspec import Struct, structs
 
 from egosense.errors import InputError
-from egosense.runtime.activities.prompts import Wording
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.scoring.scales import Scales
+from egosense.runtime.words.prompts import Wording
 from egosense.sensors.chunks import Floats
 
 FITTED_FOLDER = Path(__file__).with_name("fitted")

@@ -1,12 +1,31 @@
 """What the scorer is given: activities, and the samples that it is fitted on."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from egosense.runtime.library.records import Rules
+from msgspec import Struct
+
+from egosense.errors import InputError
 from egosense.runtime.scoring.vectors import Vectors
+from egosense.runtime.tracks import TASK
 from egosense.sensors.chunks import Floats
+
+
+class Rules(Struct, frozen=True, kw_only=True):
+    """When an activity is named, and when that becomes an event."""
+
+    threshold: float = 0.5
+    min_seconds: float = 1.0
+    cooldown_seconds: float = 0.0
+    enabled: bool = True
+
+    def __post_init__(self) -> None:
+        if not 0 < self.threshold < 1:
+            raise InputError(f"A threshold lies between 0 and 1, not at {self.threshold:g}.")
+        if not (0 <= self.min_seconds < math.inf and 0 <= self.cooldown_seconds < math.inf):
+            raise InputError("A minimum duration or a cooldown is 0 or more seconds.")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -15,6 +34,9 @@ class Activity:
     name: str
     origin: Literal["library", "built-in", "trained", "named"] = "library"
     rules: Rules = field(default_factory=Rules)
+    track: str = TASK
+    # Context, such as a place, is in each window and in the diary, and gives no events.
+    is_context: bool = False
     descriptions: tuple[str, ...] = ()
     example_count: int = 0
     # For a momentary activity, the length of the stretches on which it is judged.

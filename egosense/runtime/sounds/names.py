@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Struct
 
 from egosense.errors import InputError
-from egosense.runtime.library.records import name_key
+from egosense.text import name_key
 
 Classes = tuple[str, ...]
 Stems = frozenset[str]

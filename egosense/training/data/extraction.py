@@ -17,8 +17,8 @@ from accelerate.utils import gather_object
 
 from egosense.errors import InputError
 from egosense.folders import cache_folder
+from egosense.library.takes import checked_span
 from egosense.progress import with_progress
-from egosense.runtime.activities.takes import checked_span
 from egosense.runtime.windows.cache import TokenCache, read_entry
 from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.schedule import Windowing, covering_spans

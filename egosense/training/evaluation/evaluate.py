@@ -9,17 +9,18 @@ import numpy as np
 import torch
 
 from egosense.errors import InputError
+from egosense.library.catalog import Catalog
+from egosense.library.records import Lesson, Take
+from egosense.library.store import LibraryStore
+from egosense.library.teaching import teach_all
 from egosense.models.am3 import Am3
 from egosense.progress import with_progress
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.activities.teaching import teach_all
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.embedding.shared import shared_sensors
-from egosense.runtime.library.records import Lesson, Take, name_key
-from egosense.runtime.library.store import LibraryStore
 from egosense.runtime.scoring.scorer import Scorer
 from egosense.runtime.scoring.vectors import SENSOR_OF, unit
 from egosense.sensors.names import SENSORS, Subset, subset_name, subsets
+from egosense.text import name_key
 from egosense.training.bundling.writing import read_weights
 from egosense.training.data.checks import CheckedManifest, choose_split
 from egosense.training.data.samples import NO_LABEL, Indices, Samples

@@ -10,9 +10,7 @@ from msgspec import Struct, structs
 from scipy import special
 
 from egosense.errors import InputError
-from egosense.runtime.activities.catalog import Catalog
-from egosense.runtime.library.records import name_key
-from egosense.runtime.outputs.wording import one_line
+from egosense.library.catalog import Catalog
 from egosense.runtime.recognizer import RecognizerOptions
 from egosense.runtime.replay import replay_source
 from egosense.runtime.results import EventEnd, EventStart, Result, WindowResult
@@ -21,6 +19,8 @@ from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.files.source import open_source
 from egosense.sensors.files.tracks import Annotation
 from egosense.sensors.names import SENSORS, Sensor
+from egosense.text import name_key
+from egosense.wording import one_line
 
 # Labels that mark a recording, or a span, in which nothing should be named.
 NOTHING = ("", "nothing", "none", "background")

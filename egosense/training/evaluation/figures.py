@@ -7,9 +7,9 @@ import numpy as np
 from msgspec import Struct, structs
 from scipy import stats
 
-from egosense.runtime.library.records import name_key
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import Subset, subset_name
+from egosense.text import name_key
 from egosense.training.data.samples import Samples
 
 Z_95 = 1.96

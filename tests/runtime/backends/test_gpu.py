@@ -6,11 +6,11 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from egosense.api.diagnostics.models import window_graphs
 from egosense.runtime.backends.choose import every_backend
 from egosense.runtime.backends.reference import load_cases, relative_error, worst_error
 from egosense.runtime.backends.spec import BackendError
 from egosense.runtime.backends.tensorrt.cuda import Buffer, Gpu
-from egosense.runtime.diagnostics.models import window_graphs
 from tests.runtime.backends.graphs import expected, rows, write_graph
 
 pytestmark = pytest.mark.gpu

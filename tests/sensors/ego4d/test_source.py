@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from egosense.errors import InputError
-from egosense.runtime.journal.sources import described, reopened
+from egosense.journal.sources import described, reopened
 from egosense.sensors.ego4d.listing import checked, list_entries
 from egosense.sensors.ego4d.moments import SHIPPED_LABEL_MAP, moment_key, read_label_map
 from egosense.sensors.ego4d.tree import open_tree

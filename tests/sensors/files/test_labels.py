@@ -3,8 +3,8 @@
 import pytest
 
 from egosense.errors import InputError
-from egosense.runtime.outputs.files import COLUMNS
 from egosense.sensors.files.manifest import read_manifest
+from egosense.service.outputs.files import COLUMNS
 
 BORIS_TABULAR_7 = """Observation id,walk,,,,,
 Media file(s),,,,,,

@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 from msgspec import structs
 
+from egosense.api.diagnostics.models import window_graphs
 from egosense.errors import InputError
 from egosense.runtime.backends.choose import open_backend
 from egosense.runtime.backends.tensorrt.build import build_engine
-from egosense.runtime.diagnostics.models import window_graphs
 from tests.runtime.backends.graphs import write_graph
 from tests.runtime.backends.tensorrt.real_rtx import check_builds, real_product
 

@@ -1,0 +1,128 @@
+"""The user's yes or no about a moment. It is stored as an example that has a place."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from msgspec import Struct
+
+from egosense.errors import InputError
+from egosense.journal.context import JournalContext
+from egosense.journal.moments import TokenReader, require_place
+from egosense.journal.records import Answer, place_of
+from egosense.journal.sources import reopened
+from egosense.library.catalog import Catalog
+from egosense.library.records import Lesson, Origin, Place, Take, clean_text
+from egosense.library.takes import MAX_WINDOWS, take_from_source
+from egosense.runtime.interpreter import judge_window
+from egosense.runtime.windows.schedule import covering_spans
+from egosense.runtime.windows.stretches import active_spans, stretches_of
+from egosense.text import counted, name_key
+
+MOST_ANSWERS = 1000
+
+
+class Answered(Struct, tag="answered", frozen=True):
+    message: str
+    # Removing these undoes it.
+    example_ids: list[str]
+
+
+class Answers:
+    """The user's answers, by recording."""
+
+    def __init__(self, journal: JournalContext) -> None:
+        self._by_recording: dict[str, list[Answer]] = defaultdict(list)
+        for each in journal.answers():
+            self._by_recording[each.place.recording].append(each)
+
+    def all(self) -> list[Answer]:
+        return [answer for own in self._by_recording.values() for answer in own]
+
+    def about(self, activity_id: str, recording: str | None = None) -> list[Answer]:
+        """Those that settle whether it is this activity. Another's example says that it is not."""
+        answers = self.all() if recording is None else self._by_recording.get(recording, ())
+        return [
+            answer
+            for answer in answers
+            if answer.example.kind != "counter" or answer.example.activity_id == activity_id
+        ]
+
+    def verdict(self, activity_id: str, place: Place) -> bool | None:
+        """Whether the activity was going on, if an answer covers half of either span."""
+        said = [
+            example.kind == "example" and example.activity_id == activity_id
+            for other, example in self.about(activity_id, place.recording)
+            if 2 * place.shared_seconds(other) >= min(p.end - p.start for p in (place, other))
+        ]
+        return any(said) if said else None
+
+
+def answer(
+    journal: JournalContext,
+    activity: str | None,
+    *,
+    yes: Sequence[str] = (),
+    no: Sequence[str] = (),
+    really: str | None = None,
+) -> Answered:
+    """Stores all the answers or none.
+
+    `really` names what the moments under `no` were. With no activity, a yes is background.
+    """
+    confirmed, denied = (list(dict.fromkeys(map(place_of, ids))) for ids in (yes, no))
+    if not 0 < len(confirmed) + len(denied) <= MOST_ANSWERS:
+        raise InputError(f"Give 1 to {MOST_ANSWERS} moments to answer for.")
+    if set(confirmed) & set(denied):
+        raise InputError("One moment is answered both yes and no. Give it once.")
+    if (denied and activity is None) or (really is not None and not denied):
+        raise InputError("Say which activity a moment is not, before what it really is.")
+    name = None if activity is None else clean_text(activity)
+    if name and really is not None and name_key(really) == name_key(name):
+        raise InputError(f"A moment cannot both be {name!r} and not be. Answer yes or no.")
+    if name and not confirmed:
+        name = journal.known_name(name)
+    reader = TokenReader(journal)
+    takes = {place: take_at(journal, place, reader) for place in confirmed + denied}
+    if name and confirmed and journal.library.find(name):
+        catalog = journal.catalog(name)
+        takes |= {place: _narrowed(catalog, takes[place]) for place in confirmed}
+    lessons = [
+        Lesson(name, takes[place], "example" if name else "background") for place in confirmed
+    ]
+    lessons += [Lesson(name, takes[place], "counter") for place in denied]
+    lessons += [Lesson(really, takes[place]) for place in denied if really is not None]
+    examples = journal.library.store(lessons, journal.model.bundle.encoder_identities())
+    names = {each.id: repr(each.name) for each in journal.library.activities()}
+    kinds = {"example": "{}", "counter": "not {}", "background": "background"}
+    said = [kinds[each.kind].format(names.get(each.activity_id or "")) for each in examples]
+    parts = [f"{counted(count, 'moment')} as {what}" for what, count in Counter(said).items()]
+    return Answered(f"Kept {', and '.join(parts)}.", [example.id for example in examples])
+
+
+def _narrowed(catalog: Catalog, take: Take) -> Take:
+    """A momentary activity's best-scoring stretch, so that the noise around it is not taught."""
+    length = catalog.scorer.activities[0].stretch_seconds
+    if not length or len(take.windows) > 1 or active_spans(take.windows):
+        return take
+    (window,) = take.windows
+    log_odds, parts = judge_window(catalog, window).by_stretch[0], stretches_of(window, length)
+    can_tell = parts and log_odds.max() > log_odds.min()
+    return replace(take, windows=[parts[log_odds.argmax()]]) if can_tell else take
+
+
+def take_at(journal: JournalContext, place: Place, reader: TokenReader) -> Take:
+    """From the stored features or, once they are gone, from the recording's file."""
+    require_place(journal, place)
+    spans = covering_spans(place.start, place.end, seconds=5, hop_seconds=2.5, at_most=MAX_WINDOWS)
+    windows = [w for span in spans if (w := reader.cut(Place(place.recording, *span))).tokens]
+    file = journal.store.recordings()[place.recording]
+    if windows:
+        span = place.start + file.offset, place.end + file.offset
+        origin = Origin(file.path, file.size, *span) if file.path else None
+        return Take(windows, origin, place=place)
+    if source := reopened(file):
+        take = take_from_source(journal.model, source, start=place.start, end=place.end)
+        if take.windows:
+            return replace(take, place=place)
+    raise InputError("The journal no longer has that moment's features, so nothing was taught.")

@@ -1,0 +1,127 @@
+"""What the journal holds, and what it answers with. As JSON, these are the lines of `--json`."""
+
+import math
+import re
+from datetime import datetime, timezone
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from egosense.errors import NotFound
+from egosense.library.records import Example, Place
+from egosense.runtime.results import Record
+from egosense.sensors.names import Sensor
+
+LIVE = "live"
+# A recording and milliseconds in it. An entry adds a part of its activity's id.
+MOMENT_ID = re.compile(r"([0-9a-f]+)-([0-9]{1,12})-([0-9]{1,12})(-[0-9a-z]+)?")
+
+
+class Period(NamedTuple):
+    """By the clock, in Unix seconds."""
+
+    since: float = -math.inf
+    until: float = math.inf
+
+
+ALWAYS = Period()
+
+
+class Recording(Struct, frozen=True, kw_only=True):
+    """A file that was added, or a live run, which has only an id."""
+
+    id: str
+    # Its name, as the user gave it.
+    source: str = LIVE
+    # What opens it from any folder: an absolute path or an Ego4D id, and the reading options.
+    address: str = ""
+    reading: dict[str, str | float] = {}
+    # These match it to the `Origin` of an example that was taught from the same file.
+    path: str = ""
+    size: int = 0
+    offset: float = 0.0
+    digest: str = ""
+    began: float = 0.0
+    seconds: float = 0.0
+    sensors: tuple[Sensor, ...] = ()
+
+    @property
+    def whole(self) -> Place:
+        return Place(self.id, 0.0, self.seconds)
+
+
+class Event(NamedTuple):
+    """A piece of a recognised event. `zero` is the Unix time of the recording's second 0."""
+
+    recording: str
+    id: str
+    activity_id: str
+    activity: str
+    zero: float
+    start: float
+    end: float
+    score: float
+
+
+class Excerpt(NamedTuple):
+    """A JPEG picture, or a few seconds of Ogg Opus sound."""
+
+    sensor: Sensor
+    zero: float
+    start: float
+    end: float
+    data: bytes
+
+
+class Answer(NamedTuple):
+    """An example of the library, and the span of the journal that it was taught from."""
+
+    place: Place
+    example: Example
+
+
+class Moment(Record, tag="moment", frozen=True):
+    """A span that a search or a review found."""
+
+    id: str
+    source: str
+    start: float
+    end: float
+    score: float
+    utc: str
+
+
+class Entry(Record, tag="entry", frozen=True):
+    """A line of the diary."""
+
+    # It is also accepted wherever a moment's id is.
+    id: str
+    source: str
+    activity: str
+    start: float
+    end: float
+    utc: str
+    activity_id: str
+    score: float
+    # Whether the user has answered yes to some of it.
+    confirmed: bool = False
+
+    @property
+    def began(self) -> float:
+        return datetime.fromisoformat(self.utc).timestamp()
+
+
+def id_of(place: Place) -> str:
+    """The id encodes the place, so it stays valid for as long as the journal has that span."""
+    return f"{place.recording}-{round(place.start * 1000)}-{round(place.end * 1000)}"
+
+
+def place_of(moment_id: str) -> Place:
+    match = MOMENT_ID.fullmatch(moment_id.strip().lower())
+    if not match or int(match[2]) > int(match[3]):
+        raise NotFound(f"{moment_id!r} is not the id of a moment or an entry.")
+    return Place(match[1], int(match[2]) / 1000, int(match[3]) / 1000)
+
+
+def utc_text(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, timezone.utc).isoformat(timespec="milliseconds")

@@ -1,0 +1,246 @@
+"""The journal's one file. Reads are short transactions, so that a live run never waits long."""
+
+import logging
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from egosense.errors import InputError
+from egosense.journal import codec, tables
+from egosense.journal.migration import migrate_wear, remove_wear
+from egosense.journal.records import ALWAYS, Event, Excerpt, Period, Recording
+from egosense.library.database import Database
+from egosense.library.records import Place
+from egosense.runtime.embedding.model import Model
+from egosense.runtime.scoring.vectors import Vectors
+from egosense.runtime.windows.schedule import MAX_WINDOW_SECONDS
+from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.sensors.chunks import Floats
+from egosense.sensors.names import SENSORS, Sensor
+
+log = logging.getLogger(__name__)
+
+FILE_NAME = "journal.sqlite"
+BATCH_BLOCKS = 100
+LONGEST_BLOCK_SECONDS = tables.BLOCK_WINDOWS * MAX_WINDOW_SECONDS + 1
+# Blocks erased in one transaction, whose rollback file needs as much room as they free.
+ERASED_BLOCKS = 30
+# A forgotten period is remembered this long, for a live run that has yet to store a part of it.
+FORGOTTEN_SECONDS = 600
+# A stored window: its block, as a position in the list that was read, and its span.
+WINDOW = np.dtype([("block", "i4"), ("start", "f8"), ("end", "f8")])
+
+
+class Block(NamedTuple):
+    """A row of the table `blocks`: up to `BLOCK_WINDOWS` windows that follow each other."""
+
+    id: int
+    recording: str
+    zero: float
+    start: float
+    end: float
+    # Each window's start and end, as two doubles.
+    spans: bytes
+    sensors: str
+    encoders: str | None
+    spaces: str | None
+
+    def has(self, place: Place, period: Period) -> bool:
+        """Whether some of the place lies both in this block and in the period."""
+        start = max(self.start, place.start, period.since - self.zero)
+        end = min(self.end, place.end, period.until - self.zero)
+        is_photo = start == end == place.start == place.end
+        return place.recording == self.recording and (start < end or is_photo)
+
+
+@dataclass(frozen=True, slots=True)
+class VectorBatch:
+    """Some blocks' vectors, a row for each window. A row of zeros is a missing one."""
+
+    count: int
+    vectors: dict[str, Floats]
+
+    def windows(self) -> list[Vectors]:
+        windows: list[Vectors] = [{} for _ in range(self.count)]
+        for space, rows in self.vectors.items():
+            for row in np.flatnonzero(rows.any(axis=1)).tolist():
+                windows[row][space] = rows[row]
+        return windows
+
+
+class JournalStore:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / FILE_NAME
+
+    @cached_property
+    def database(self) -> Database:
+        """This creates the file. The methods that only read avoid it while there is none."""
+        database = Database(self._path, tables.JOURNAL, create=True)
+        migrate_wear(database)
+        return database
+
+    def revision(self) -> int | None:
+        return self.database.revision() if self._path.exists() else None
+
+    def recordings(self) -> dict[str, Recording]:
+        rows = self._select("SELECT id, record FROM recordings")
+        return {key: msgspec.json.decode(record, type=Recording) for key, record in rows}
+
+    def read_until(self, recording: str) -> float | None:
+        """How far `journal add` has come with it."""
+        rows = self._select("SELECT read_until FROM recordings WHERE id = ?", (recording,))
+        return rows[0][0] if rows else None
+
+    def events(self, period: Period = ALWAYS) -> list[Event]:
+        query = f"SELECT * FROM events WHERE {tables.IN_PERIOD}"
+        return [Event(*row) for row in self._select(query, period._asdict())]
+
+    def activity_names(self) -> dict[str, str]:
+        return dict(self._select("SELECT DISTINCT activity_id, activity FROM events"))
+
+    def activity_at(self, place: Place) -> str | None:
+        query = "SELECT activity_id FROM events WHERE recording = ? AND end > ? AND start < ?"
+        rows = self._select(f"{query} LIMIT 1", (place.recording, place.start, place.end))
+        return rows[0][0] if rows else None
+
+    def blocks(self, period: Period = ALWAYS) -> list[Block]:
+        """Each recording's in order, whether or not their features are still here."""
+        query = f"SELECT * FROM blocks WHERE {tables.IN_PERIOD} ORDER BY recording, start"
+        return [Block(*row) for row in self._select(query, period._asdict())]
+
+    def block_count(self) -> int:
+        return sum(count for (count,) in self._select("SELECT count(*) FROM blocks"))
+
+    def blocks_at(self, place: Place) -> list[Block]:
+        # The upper bound on `end` spares the index every later block of a long run.
+        query = f"""SELECT * FROM blocks WHERE recording = ?1 AND start <= ?3
+            AND end BETWEEN ?2 AND ?3 + {LONGEST_BLOCK_SECONDS} ORDER BY end"""
+        return [Block(*row) for row in self._select(query, msgspec.structs.astuple(place))]
+
+    def windows(self, block: int, sensors: Sequence[Sensor] = SENSORS) -> list[EncodedWindow]:
+        try:
+            return tables.unpacked(self.packed(block), sensors)
+        except (zlib.error, ValueError) as error:
+            raise InputError(f"{self._path} is damaged ({error}). Forget that day.") from error
+
+    def packed(self, block: int) -> list[tuple]:
+        with self.database.reading() as db:
+            return tables.read_packed(db, block)
+
+    def excerpts(self, place: Place, sensor: Sensor) -> list[Excerpt]:
+        rows = self._select(
+            "SELECT sensor, zero, start, end, data FROM excerpts"
+            " WHERE recording = ? AND end >= ? AND start <= ? AND sensor = ? ORDER BY start",
+            (*msgspec.structs.astuple(place), sensor),
+        )
+        return [Excerpt(*row) for row in rows]
+
+    def readable(self, model: Model, period: Period = ALWAYS) -> list[Block]:
+        """The blocks that this model can read, with their vectors brought up to date."""
+        encoders, blocks = tables.encoders_of(model.bundle), self.blocks(period)
+        if foreign := sum(block.encoders not in (encoders, None) for block in blocks):
+            log.warning("About %d min were kept with other encoders, and are left out.", foreign)
+        blocks = [block for block in blocks if block.encoders == encoders]
+        stale = [block.id for block in blocks if block.spaces != model.spaces.identity]
+        for done, block in enumerate(stale):
+            if done % 1000 == 0 and len(stale) > 100:
+                log.info("Indexing the journal for this bundle: %d of %d min.", done, len(stale))
+            with self.database.writing(is_change=False) as db:
+                if windows := tables.unpacked(tables.read_packed(db, block)):
+                    tables.save_vectors(db, block, windows, model.spaces)
+        return blocks
+
+    def batches(
+        self, blocks: Sequence[Block], spaces: Collection[str] | None = None
+    ) -> Iterator[VectorBatch]:
+        """The vectors of these blocks' windows, in order."""
+        for first in range(0, len(blocks), BATCH_BLOCKS):
+            counts = {b.id: len(b.spans) // 16 for b in blocks[first : first + BATCH_BLOCKS]}
+            query = f"SELECT space, block, data FROM vectors WHERE block IN ({_marks(counts)})"
+            query += "" if spaces is None else f" AND space IN ({_marks(spaces)})"
+            found: dict[str, dict[int, bytes]] = defaultdict(dict)
+            for space, block, data in self._select(query, (*counts, *(spaces or ()))):
+                found[space][block] = data
+            total, vectors = sum(counts.values()), {}
+            for space, own in found.items():
+                size = next(len(data) // counts[block] for block, data in own.items())
+                parts = (own.get(block) or bytes(size * count) for block, count in counts.items())
+                vectors[space] = codec.unpack_vectors(b"".join(parts), total)
+            yield VectorBatch(total, vectors)
+
+    def forget(self, period: Period) -> None:
+        now = time.time()
+        with self.database.writing() as db:
+            db.execute("DELETE FROM forgotten WHERE at < ?", (now - FORGOTTEN_SECONDS,))
+            db.execute(
+                "INSERT INTO forgotten VALUES (?, ?, ?)",
+                (period.since, min(period.until, now), now),
+            )
+        self.erase(period)
+
+    def erase(self, period: Period, recording: str | None = None) -> None:
+        erased = ERASED_BLOCKS
+        while erased == ERASED_BLOCKS:
+            with self.database.writing() as db:
+                erased = tables.erase(db, period, recording, at_most=ERASED_BLOCKS)
+
+    def forget_live_features(self) -> int:
+        """Deletes the features of live runs, and keeps their diary. Returns the bytes freed."""
+        before, recordings = remove_wear(self._path.parent) + self.size(), self.recordings()
+        for block in self.blocks():
+            if block.encoders and not recordings[block.recording].address:
+                with self.database.writing() as db:
+                    tables.drop_features(db, block.id)
+        return before - self.size()
+
+    def trim(self, limit_bytes: int) -> None:
+        while self.size() > limit_bytes:
+            with self.database.writing(is_change=False) as db:
+                if tables.trim(db, limit_bytes):
+                    return
+
+    def size(self) -> int:
+        return self._path.stat().st_size if self._path.exists() else 0
+
+    def _select(self, query: str, values: Sequence | dict = ()) -> list[tuple]:
+        if not (self._path.exists() or self._path.with_name("wear").exists()):
+            return []
+        with self.database.reading() as db:
+            return db.execute(query, values).fetchall()
+
+
+def forget_everything(folder: Path) -> int:
+    """By deleting the file, which works on a full disk and on a damaged journal. Returns bytes."""
+    size, revision = remove_wear(folder), 0
+    with suppress(InputError):
+        revision = Database(folder / FILE_NAME, tables.JOURNAL, create=False).revision()
+    for path in folder.glob(f"{FILE_NAME}*"):
+        size += path.stat().st_size
+        path.unlink()
+    store = JournalStore(folder)
+    with store.database.writing() as db:
+        db.execute("UPDATE revision SET number = number + ?", (revision,))
+    store.forget(ALWAYS)
+    return size
+
+
+def windows_of(blocks: Sequence[Block]) -> np.ndarray:
+    """A row of `WINDOW` for each row of the blocks' batches."""
+    spans = np.frombuffer(b"".join(block.spans for block in blocks), "<f8").reshape(-1, 2)
+    windows = np.zeros(len(spans), WINDOW)
+    windows["block"] = np.repeat(range(len(blocks)), [len(b.spans) // 16 for b in blocks])
+    windows["start"], windows["end"] = spans.T
+    return windows
+
+
+def _marks(values: Collection) -> str:
+    return ", ".join("?" * len(values))

@@ -1,0 +1,232 @@
+"""Fills the journal from a recognizer: a minute at a time, and events as they come."""
+
+import logging
+import math
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from egosense.errors import InputError
+from egosense.journal import tables
+from egosense.journal.excerpts import ExcerptBuffer, excerpts_of
+from egosense.journal.records import Event, Period, Recording
+from egosense.journal.settings import read_settings
+from egosense.journal.store import FORGOTTEN_SECONDS, JournalStore
+from egosense.runtime.embedding.model import Model
+from egosense.runtime.results import EventEnd, EventStart, Result
+from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.sensors.chunks import Chunk
+from egosense.sensors.names import Sensor
+
+log = logging.getLogger(__name__)
+
+# A last window that adds less than this is not worth its room.
+LEAST_NEW_SECONDS = 0.5
+CLOCK_JUMP_SECONDS = 2.0
+# While the disk is stuck, no more than this many batches wait.
+MOST_WAITING = 16
+WARN_EVERY_SECONDS = 600.0
+
+
+@dataclass(slots=True)
+class _Batch:
+    zero: float
+    windows: list[EncodedWindow] = field(default_factory=list)
+    chunks: list[Chunk] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    # An event's end is decided late, so it may lie before what was stored of it.
+    ends: list[EventEnd] = field(default_factory=list)
+
+
+class JournalWriter:
+    """Of the overlapping windows that it is offered, it keeps those that tile the recording."""
+
+    def __init__(
+        self, folder: Path, model: Model, recording: Recording, *, after: float = -math.inf
+    ) -> None:
+        self._folder, self._model, self._recording = folder, model, recording
+        self._settings = read_settings(folder)
+        self._batch = _Batch(recording.began)
+        self._excerpts = ExcerptBuffer()
+        self._newest: EncodedWindow | None = None
+        self._kept_until = after
+        # By id, the part of each open event that is not yet in a batch.
+        self._open: dict[str, Event] = {}
+
+    def see(self, chunk: Chunk) -> None:
+        if self._settings.pictures and chunk.end >= self._kept_until:
+            self._excerpts.see(chunk)
+
+    def offer(self, window: EncodedWindow, results: Sequence[Result]) -> None:
+        # This window would leave a gap after what is kept, so the one before it is kept.
+        if (newest := self._newest) and window.start > max(self._kept_until, newest.start):
+            self._keep(newest)
+        self._newest = window
+        self._note(results)
+        if len(self._batch.windows) >= tables.BLOCK_WINDOWS:
+            self.flush()
+
+    def purge(self, sensor: Sensor) -> None:
+        """Only a live run drops what a sensor gave before it was switched off."""
+
+    def close(self, results: Sequence[Result]) -> None:
+        if self._newest and self._newest.end - self._kept_until >= LEAST_NEW_SECONDS:
+            self._keep(self._newest)
+        self._note(results)
+        self.flush()
+
+    def flush(self) -> None:
+        batch, self._batch = self._batch, _Batch(self._batch.zero)
+        batch.events += self._open_pieces()
+        self._send(batch)
+
+    def _keep(self, window: EncodedWindow) -> None:
+        if window.end > self._kept_until:
+            self._batch.windows.append(window)
+            self._batch.chunks += self._excerpts.take(window.end)
+            self._kept_until = window.end
+
+    def _note(self, results: Sequence[Result]) -> None:
+        for result in results:
+            if isinstance(result, EventStart):
+                names = self._recording.id, result.id, result.activity_id, result.activity
+                span = result.time, result.decided
+                self._open[result.id] = Event(*names, self._batch.zero, *span, result.score)
+            elif isinstance(result, EventEnd) and (piece := self._open.pop(result.id, None)):
+                self._batch.events.append(piece._replace(end=result.time, score=result.score))
+                self._batch.ends.append(result)
+
+    def _open_pieces(self) -> list[Event]:
+        now = self._newest.end if self._newest else 0.0
+        pieces = [piece._replace(end=now) for piece in self._open.values()]
+        self._open = {piece.id: piece._replace(start=now) for piece in pieces}
+        return pieces
+
+    def _send(self, batch: _Batch) -> None:
+        store = JournalStore(self._folder)
+        with store.database.writing(is_change=False) as db:
+            self._write(db, batch)
+            query = "UPDATE recordings SET read_until = ? WHERE id = ?"
+            db.execute(query, (self._kept_until, self._recording.id))
+        store.trim(self._settings.limit_bytes)
+
+    def _write(self, db: sqlite3.Connection, batch: _Batch) -> None:
+        key, model = self._recording.id, self._model
+        tables.save_recording(db, self._recording)
+        encoders = tables.encoders_of(model.bundle)
+        tables.save_windows(db, key, batch.zero, batch.windows, encoders, model.spaces)
+        db.executemany(
+            "INSERT INTO excerpts VALUES (?, ?, ?, ?, ?, ?)",
+            [(key, *excerpt) for excerpt in excerpts_of(batch.chunks, batch.zero)],
+        )
+        tables.save_events(db, batch.events)
+        for end in batch.ends:
+            own, values = "recording = ?1 AND id = ?2", (key, end.id, end.time)
+            db.execute(f"DELETE FROM events WHERE {own} AND start > ?3", values)
+            db.execute(f"UPDATE events SET end = min(end, ?3) WHERE {own}", values)
+
+
+class LiveJournalWriter(JournalWriter):
+    """For a live run: it obeys the saved switch, writes on a thread, and survives a full disk."""
+
+    def __init__(
+        self, folder: Path, model: Model, run: str, zero: Callable[[], float], *, learn: bool
+    ) -> None:
+        """`zero` gives the Unix time of the run's second 0. `learn` is on until the next switch."""
+        super().__init__(folder, model, Recording(id=run))
+        self._zero = zero
+        # `run --learn` lasts for as long as the saved settings stay as they were at the start.
+        self._learning_under = self._settings if learn else None
+        self._waiting: deque[_Batch] = deque(maxlen=MOST_WAITING)
+        self._lock = threading.Lock()
+        self._writer = ThreadPoolExecutor(1, "journal")
+        self._on_since = self._warned_at = -math.inf
+        # Done once all that was flushed is on the disk.
+        self.written: Future[None] = self._writer.submit(lambda: None)
+
+    @property
+    def is_on(self) -> bool:
+        return self._settings.on or self._settings == self._learning_under
+
+    @property
+    def is_learning(self) -> bool:
+        return read_settings(self._folder) == self._learning_under
+
+    def offer(self, window: EncodedWindow, results: Sequence[Result]) -> None:
+        self._obey_switch()
+        if abs((zero := self._zero()) - self._batch.zero) > CLOCK_JUMP_SECONDS:
+            self.flush()
+            self._batch.zero = zero
+            self._open = {key: piece._replace(zero=zero) for key, piece in self._open.items()}
+        super().offer(window, results)
+        if not self.is_on:
+            self._drop_all(window.end)
+        elif any(isinstance(result, EventStart | EventEnd) for result in results):
+            # So that the diary is current, whoever reads it.
+            events, ends = self._batch.events + self._open_pieces(), self._batch.ends
+            self._batch.events, self._batch.ends = [], []
+            self._send(_Batch(self._batch.zero, events=events, ends=ends))
+
+    def purge(self, sensor: Sensor) -> None:
+        """Off means off: nothing of this sensor that was still waiting is stored."""
+        self._newest = self._newest and self._newest.without(sensor)
+        self._excerpts.purge(sensor)
+        with self._lock:
+            for batch in (self._batch, *self._waiting):
+                batch.windows = [window.without(sensor) for window in batch.windows]
+                batch.chunks = [chunk for chunk in batch.chunks if chunk.sensor != sensor]
+
+    def flush(self) -> None:
+        self._obey_switch()
+        super().flush()
+
+    def close(self, results: Sequence[Result]) -> None:
+        super().close(results)
+        self.written.result()
+
+    def _obey_switch(self) -> None:
+        self._settings = read_settings(self._folder)
+        if not self._settings.pictures:
+            self._excerpts, self._batch.chunks = ExcerptBuffer(), []
+
+    def _drop_all(self, now: float) -> None:
+        """Open events are still followed, so that switching on takes them up from that moment."""
+        self._batch, self._newest, self._kept_until = _Batch(self._batch.zero), None, now
+        self._open = {key: piece._replace(start=now) for key, piece in self._open.items()}
+        self._on_since = now
+        with self._lock:
+            self._waiting.clear()
+
+    def _send(self, batch: _Batch) -> None:
+        # A window, or an event's onset, can reach back before the switch.
+        since = self._on_since
+        batch.windows = [w.clipped(since, w.end) if w.start < since else w for w in batch.windows]
+        events = (e._replace(start=max(e.start, since)) for e in batch.events)
+        batch.events = [event for event in events if event.end > event.start]
+        if self.is_on and (batch.events or batch.ends or any(w.tokens for w in batch.windows)):
+            self._waiting.append(batch)
+            self.written = self._writer.submit(self._write_waiting)
+
+    def _write_waiting(self) -> None:
+        try:
+            store = JournalStore(self._folder)
+            with store.database.writing(is_change=False) as db:
+                # Taken only once the database is locked, so that `purge` applies until then.
+                with self._lock:
+                    batches = [self._waiting.popleft() for _ in range(len(self._waiting))]
+                for batch in batches:
+                    self._write(db, batch)
+                # The user may have forgotten a part of these batches while they waited.
+                query = "SELECT since, until FROM forgotten WHERE at > ?"
+                for row in db.execute(query, (time.time() - FORGOTTEN_SECONDS,)).fetchall():
+                    tables.erase(db, Period(*row), self._recording.id)
+            store.trim(self._settings.limit_bytes)
+        except (InputError, OSError) as error:
+            if time.monotonic() - self._warned_at > WARN_EVERY_SECONDS:
+                self._warned_at = time.monotonic()
+                log.warning("The journal is missing the last minute. %s", error)

@@ -1,0 +1,244 @@
+"""The activities in force: the library's, the bundle's, and any that were only named."""
+
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from egosense.journal.background import JournalBackground
+from egosense.library.entries import ActivityEntry, list_entries
+from egosense.library.examples import ExampleSamples, TakeSummary
+from egosense.library.records import Example
+from egosense.library.samples import MOST_PARTS, spread
+from egosense.library.store import LibraryStore
+from egosense.library.trained import prototype_samples
+from egosense.runtime.embedding.model import Model
+from egosense.runtime.embedding.motion import motion_class_names
+from egosense.runtime.scoring.activity import Activity, Sample
+from egosense.runtime.scoring.scorer import Length, Scorer
+from egosense.runtime.scoring.vectors import unit
+from egosense.runtime.threads import single_threaded
+from egosense.runtime.windows.stretches import LONGEST_BURST, stretch_seconds
+from egosense.runtime.words.prompts import Wording, embed_wordings
+from egosense.sensors.chunks import Floats
+from egosense.sensors.names import SENSORS, Sensor
+from egosense.text import name_key
+
+log = logging.getLogger(__name__)
+
+# A fit's time grows as the cube of its samples.
+MOST_SAMPLES, MOST_NEARBY = 1024, 128
+
+
+class _Timing(NamedTuple):
+    # Whether only the bursts in its takes show the activity, and the rest counts against it.
+    split: bool
+    # For a momentary activity, the length of the parts of a window on which it is scored.
+    stretch_seconds: float | None
+
+
+_LASTING = _Timing(False, None)
+
+
+class Catalog:
+    """`refresh` may run on any thread: readers take `scorer`, which is swapped whole."""
+
+    def __init__(
+        self,
+        model: Model,
+        library: LibraryStore,
+        only: Sequence[str] | None = None,
+        background: JournalBackground | None = None,
+    ) -> None:
+        """`only` limits it to these names. `background` defaults to the library's journal."""
+        self.model = model
+        self.library = library
+        # Disabled ones too. The scorer has the enabled ones.
+        self.activities: list[Activity] = []
+        self.scorer = self._scorer([], {})
+        self.only = only
+        # Naming an activity overrules its having been disabled, until it is disabled once more.
+        self._overruled = set() if only is None else self._disabled()
+        self._examples = ExampleSamples(model, library)
+        self._background = background or JournalBackground(model, library.folder)
+        self._words = dict(model.calibration.known_words)
+        self._wordings: list[Wording] = []
+        self._built_from: object = None
+        self._warned_outdated: set[str] = set()
+        self._lock = threading.Lock()
+        self.refresh()
+
+    def refresh(self) -> bool:
+        """Take in changes to the library, by any process. New words take a second or two."""
+        with self._lock:
+            current = self.library.revision(), self._background.revision(), self.only
+            if current == self._built_from:
+                return False
+            self._rebuild()
+            self._built_from = current
+            return True
+
+    def find(self, name: str) -> Activity | None:
+        key = name_key(name)
+        return next((item for item in self.activities if name_key(item.name) == key), None)
+
+    def judging_sensors(self) -> dict[str, tuple[Sensor, ...]]:
+        """By name, the sensors that can judge each enabled activity on their own."""
+        scorer, match = self.scorer, self.model.bundle.manifest.words.matches_video
+        able = {sensor: scorer.can_judge(sensor, words_match_video=match) for sensor in SENSORS}
+        return {
+            activity.name: tuple(sensor for sensor in SENSORS if able[sensor][row])
+            for row, activity in enumerate(scorer.activities)
+        }
+
+    @single_threaded()
+    def _rebuild(self) -> None:
+        sound_classes = self.model.yamnet.class_names if self.model.yamnet else ()
+        bundle, library = self.model.bundle, self.library
+        entries = list_entries(bundle, library, self.only, sound_classes=sound_classes)
+        self._wordings = [wording for entry in entries for wording in entry.wordings]
+        if self.model.has_text_model:
+            # Now, so that a live window never waits for it.
+            self._embed_words(self._wordings)
+        # All examples are fitted, so that no score depends on which activities are enabled.
+        examples = library.examples()
+        summaries = self._examples.summaries(examples)
+        taught: dict[str | None, list[Example]] = defaultdict(list)
+        for example in examples:
+            taught[example.activity_id].append(example)
+        all_entries = entries if self.only is None else list_entries(bundle, library)
+        timings = {
+            entry.activity.id: _timing(entry, taught.get(entry.activity.id, ()), summaries)
+            for entry in all_entries
+        }
+        at_most = _samples_each([MOST_PARTS * len(own) for own in taught.values()])
+
+        def samples_of(key: str | None, length: Length) -> list[Sample]:
+            if key not in taught:
+                return []
+            split = timings.get(key or "", _LASTING).split
+            return self._examples.of(taught[key], length, split=split, at_most=at_most)
+
+        activities = [
+            self._complete(
+                entry,
+                samples_of(entry.activity.id, None),
+                example_count=sum(e.kind == "example" for e in taught.get(entry.activity.id, ())),
+                stretch_seconds=timings.get(entry.activity.id, _LASTING).stretch_seconds,
+            )
+            for entry in entries
+        ]
+        overruled = {key for key, _ in self._overruled & self._disabled()}
+        self.activities = [
+            replace(a, rules=structs.replace(a.rules, enabled=True)) if a.id in overruled else a
+            for a in activities
+        ]
+        enabled = [activity for activity in self.activities if activity.rules.enabled]
+        samples, answered = {}, [example.place for example in examples if example.place]
+        prototypes = prototype_samples(self.model, all_entries)
+        for length in {None, *(activity.stretch_seconds for activity in enabled)}:
+            own = [sample for key in taught for sample in samples_of(key, length)]
+            nearby = spread([sample for sample in own if sample.role == "nearby"], MOST_NEARBY)
+            labelled = [sample for sample in own if sample.role != "nearby"]
+            samples[length] = [*labelled, *self.model.spaces.general_samples, *nearby]
+            samples[length] += prototypes
+            samples[length] += self._background.samples(length, answered)
+        self.scorer = self._scorer(enabled, samples)
+        self._warn_outdated(examples, summaries)
+
+    def _disabled(self) -> set[tuple[str, int]]:
+        """Each disabled activity's id, with the number of the request that disabled it."""
+        stored = self.library.activities()
+        return {(each.id, each.times_disabled) for each in stored if not each.rules.enabled}
+
+    def _scorer(self, activities: list[Activity], samples: dict[Length, list[Sample]]) -> Scorer:
+        calibration, shared = self.model.calibration, self.model.bundle.manifest.shared
+        vocabulary = unit(calibration.arrays["word_bank"])
+        return Scorer(
+            activities, samples, scales=calibration.scales, vocabulary=vocabulary, shared=shared
+        )
+
+    def _embed_words(self, wordings: list[Wording]) -> None:
+        new = [wording for wording in dict.fromkeys(wordings) if wording not in self._words]
+        self._words.update(zip(new, embed_wordings(self.model.bundle, new), strict=True))
+
+    def _words_of(self, wordings: list[Wording]) -> Floats:
+        if not all(wording in self._words for wording in wordings):
+            self._embed_words([*wordings, *self._wordings])
+        return np.array([self._words[wording] for wording in wordings])
+
+    def _complete(
+        self,
+        entry: ActivityEntry,
+        samples: Sequence[Sample],
+        *,
+        example_count: int,
+        stretch_seconds: float | None,
+    ) -> Activity:
+        words = partial(self._words_of, entry.wordings) if entry.wordings else None
+        prototypes = {}
+        if entry.bundled and entry.bundled.prototypes:
+            prototypes = {s: np.array(v, np.float32) for s, v in entry.bundled.prototypes.items()}
+        elif shared := self.model.spaces.shared:
+            shown = [s.vectors for s in samples if s.role == "example" and "shared" in s.vectors]
+            rows = np.array([vectors["shared"] for vectors in shown], np.float32)
+            text = None if words is None else unit(words().mean(axis=0))
+            if (mixed := shared.prototype(rows, text, shots=example_count)) is not None:
+                prototypes = {"shared": mixed}
+        classes: dict[str, tuple[int, ...]] = {}
+        if entry.motion:
+            classes["motion_classes"] = (motion_class_names().index(entry.motion),)
+        if entry.sounds and self.model.yamnet:
+            classes["sound_classes"] = tuple(map(self.model.yamnet.class_names.index, entry.sounds))
+        return replace(
+            entry.activity,
+            example_count=example_count,
+            stretch_seconds=stretch_seconds,
+            words=words,
+            prototypes=prototypes,
+            classes=classes,
+        )
+
+    def _warn_outdated(
+        self, examples: Sequence[Example], summaries: Mapping[str, TakeSummary]
+    ) -> None:
+        names = {activity.id: repr(activity.name) for activity in self.library.activities()}
+        outdated = {
+            f"{names.get(example.activity_id or '', 'the background')} ({sensor})"
+            for example in examples
+            for sensor in summaries[example.id].outdated
+        }
+        if outdated - self._warned_outdated:
+            log.warning(
+                "Some examples were made with another encoder, and their files are not here. They "
+                "are kept, but this bundle cannot use them. Teach these again: %s.",
+                ", ".join(sorted(outdated)),
+            )
+        self._warned_outdated = outdated
+
+
+def _timing(
+    entry: ActivityEntry, examples: Sequence[Example], summaries: Mapping[str, TakeSummary]
+) -> _Timing:
+    """Decided by a majority of its takes, so one fidget does not make sitting still momentary."""
+    takes = [example for example in examples if example.kind == "example"]
+    is_a_scene = bool(entry.bundled and entry.wordings) and any("video" in t.sensors for t in takes)
+    if is_a_scene or entry.activity.rules.min_seconds > LONGEST_BURST:
+        return _LASTING
+    own = [summaries[take.id] for take in takes]
+    split = sum(summary.has_rest for summary in own) > len(own) / 2
+    return _Timing(split, stretch_seconds([summary.seconds for summary in own]))
+
+
+def _samples_each(wanted: Sequence[int]) -> int:
+    """The cap on each activity's samples that keeps their total within `MOST_SAMPLES`."""
+    fitting = (
+        n for n in (256, 128, 64, 32, 16, 8, 4, 2) if np.minimum(wanted, n).sum() <= MOST_SAMPLES
+    )
+    return next(fitting, 1)

@@ -1,0 +1,148 @@
+"""The library's examples as the scorer's samples, in one model's spaces."""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from egosense.errors import InputError
+from egosense.library.records import Example
+from egosense.library.samples import condensed, parts_of
+from egosense.library.store import LibraryStore
+from egosense.library.takes import take_from_source
+from egosense.runtime.embedding.model import Model
+from egosense.runtime.scoring.activity import Role, Sample
+from egosense.runtime.scoring.scorer import Length
+from egosense.runtime.windows.stretches import active_spans, activity_seconds
+from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.sensors.names import Sensor
+
+log = logging.getLogger(__name__)
+
+# Examples are read this many at a time, so that a large library is never in memory whole.
+BATCH = 256
+
+
+class TakeSummary(msgspec.Struct, array_like=True, frozen=True):
+    # How long the activity lasts in the take, and whether the take has a rest besides.
+    seconds: float
+    has_rest: bool
+    # Sensors whose tokens are from another encoder.
+    outdated: list[Sensor]
+
+
+class _Cached(msgspec.Struct, array_like=True):
+    summary: TakeSummary
+    # By stretch length and `split`: each part's role, and its vectors in half precision.
+    views: dict[str, list[tuple[Role, dict[str, bytes]]]]
+
+
+class ExampleSamples:
+    """Vectors are computed once, and cached in the library beside their tokens."""
+
+    def __init__(self, model: Model, library: LibraryStore) -> None:
+        self._model = model
+        self._library = library
+        self._summaries: dict[str, TakeSummary] = {}
+        # By activity and stretch length: the arguments of the last call, and its samples.
+        self._made: dict[tuple[str | None, Length], tuple[object, list[Sample]]] = {}
+
+    def summaries(self, examples: Sequence[Example]) -> dict[str, TakeSummary]:
+        new = [example for example in examples if example.id not in self._summaries]
+        for start in range(0, len(new), BATCH):
+            for key, cached in self._cached(new[start : start + BATCH], None, False).items():
+                self._summaries[key] = cached.summary
+        return self._summaries
+
+    def of(
+        self, examples: Sequence[Example], length: Length, *, split: bool, at_most: int
+    ) -> list[Sample]:
+        """For the examples of one activity, or the background: `at_most` samples of each role."""
+        key = examples[0].activity_id, length
+        arguments = [example.id for example in examples], split, at_most
+        if key not in self._made or self._made[key][0] != arguments:
+            by_role: dict[Role, list[Sample]] = defaultdict(list)
+            for start in range(0, len(examples), BATCH):
+                batch = examples[start : start + BATCH]
+                share = math.ceil(at_most * len(batch) / len(examples))
+                for role, samples in self._samples(batch, length, split).items():
+                    by_role[role] += condensed(samples, share)
+            self._made[key] = arguments, [sample for own in by_role.values() for sample in own]
+        return self._made[key][1]
+
+    def _samples(
+        self, examples: Sequence[Example], length: Length, split: bool
+    ) -> dict[Role, list[Sample]]:
+        cached, by_role = self._cached(examples, length, split), defaultdict(list)
+        seen = set()
+        for example in examples:
+            for role, packed in cached[example.id].views[f"{length} {split}"]:
+                # The same take taught twice says no more than it did once.
+                if (content := (role, *packed.values())) not in seen:
+                    seen.add(content)
+                    vectors = {s: np.frombuffer(v, "<f2").astype("f4") for s, v in packed.items()}
+                    by_role[role].append(Sample(vectors, role, example.id, example.activity_id))
+        return by_role
+
+    def _cached(
+        self, examples: Sequence[Example], length: Length, split: bool
+    ) -> dict[str, _Cached]:
+        identity, view = self._model.spaces.identity, f"{length} {split}"
+        stored = self._library.cached_vectors([example.id for example in examples], identity)
+        found = {key: msgspec.msgpack.decode(data, type=_Cached) for key, data in stored.items()}
+        fresh = {}
+        for example in examples:
+            if example.id in found and view in found[example.id].views:
+                continue
+            windows = self._windows(example)
+            cached = found.setdefault(example.id, _Cached(_summarise(example, windows), {}))
+            nearby = self._library.nearby(example.id, self._model.bundle.encoder_identities())
+            is_split = split and example.kind == "example"
+            parts = parts_of(windows, nearby, kind=example.kind, length=length, split=is_split)
+            cached.views[view] = [(role, self._packed(part)) for role, part in parts]
+            # Outdated examples are tried again next time, when their files may be back.
+            if not cached.summary.outdated:
+                fresh[example.id] = msgspec.msgpack.encode(cached)
+        self._library.cache_vectors(fresh, identity)
+        return found
+
+    def _packed(self, window: EncodedWindow) -> dict[str, bytes]:
+        vectors = self._model.spaces.embed(window.tokens)
+        return {space: vector.astype("<f2").tobytes() for space, vector in vectors.items()}
+
+    def _windows(self, example: Example) -> list[EncodedWindow]:
+        encoders = self._model.bundle.encoder_identities()
+        windows = self._library.windows(example.id, encoders)
+        if _missing_sensors(example, windows) and (again := self._encode_again(example)):
+            self._library.add_tokens(example.id, again, encoders)
+            windows = self._library.windows(example.id, encoders)
+        return windows
+
+    def _encode_again(self, example: Example) -> Sequence[EncodedWindow]:
+        # The file readers would add a tenth of a second to every live start.
+        from egosense.sensors.files.source import open_source
+
+        origin = example.origin
+        with suppress(OSError, InputError):
+            if origin and Path(origin.path).stat().st_size == origin.size:
+                log.info("Encoding %s again, for this bundle's encoders.", origin.path)
+                source = open_source(origin.path)
+                return take_from_source(
+                    self._model, source, start=origin.start, end=origin.end, sensors=example.sensors
+                ).windows
+        return ()
+
+
+def _summarise(example: Example, windows: Sequence[EncodedWindow]) -> TakeSummary:
+    spans = active_spans(windows)
+    seconds = activity_seconds(windows, spans) if windows else math.inf
+    return TakeSummary(seconds, bool(spans), _missing_sensors(example, windows))
+
+
+def _missing_sensors(example: Example, windows: Sequence[EncodedWindow]) -> list[Sensor]:
+    return [name for name in example.sensors if not any(name in w.tokens for w in windows)]

@@ -1,0 +1,152 @@
+"""What a library holds."""
+
+import hashlib
+import math
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import Struct
+
+from egosense.errors import InputError
+from egosense.runtime.scoring.activity import Rules
+from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.sensors.names import Sensor
+from egosense.text import name_key
+from egosense.wording import NO_SENSORS, NOTHING_KNOWN
+
+MAX_TEXT_LENGTH = 200
+MAX_DESCRIPTIONS = 20
+
+# A "counter" example is "not this" for one activity; "background" is that for all of them.
+Kind = Literal["example", "counter", "background"]
+
+
+class BeforeTeaching(Struct, frozen=True):
+    """The settings that teaching changed in an activity, for `undo` to put back."""
+
+    lesson: int
+    use_words: bool
+    defined: bool
+    enabled: bool
+
+
+class StoredActivity(Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    descriptions: tuple[str, ...] = ()
+    use_words: bool = True
+    # YAMNet's classes, where the user chose them in place of the match to the words.
+    sounds: tuple[str, ...] | None = None
+    rules: Rules = Rules()
+    # None for the built-in one's track, or else "task".
+    track: str | None = None
+    # Whether it gives events. None leaves that to the activity: context gives none.
+    events: bool | None = None
+    # False for a row that only holds the rules of one of the bundle's activities.
+    defined: bool = True
+    # How often it was asked to be disabled. A run that overrules `rules.enabled` sees a new
+    # request by this, since the flag itself does not change.
+    times_disabled: int = 0
+    before_teaching: BeforeTeaching | None = None
+
+
+class Origin(Struct, frozen=True):
+    """The file that an example came from, in case it must be encoded again."""
+
+    path: str
+    size: int
+    start: float | None
+    end: float | None
+
+
+class Place(Struct, frozen=True, order=True):
+    """A span of a live run, or of a recording in the journal, in its own seconds."""
+
+    recording: str
+    start: float
+    end: float
+
+    def shared_seconds(self, other: "Place") -> float:
+        """Negative for spans that lie apart."""
+        overlap = min(self.end, other.end) - max(self.start, other.start)
+        return overlap if self.recording == other.recording else -math.inf
+
+
+class Example(Struct, frozen=True, kw_only=True):
+    id: str
+    activity_id: str | None
+    kind: Kind
+    # UTC, in ISO 8601.
+    created: str
+    seconds: float
+    sensors: tuple[Sensor, ...]
+    origin: Origin | None
+    # With it, the example is also an answer: it corrects the diary, and is not asked again.
+    place: Place | None = None
+    # Shared by the examples of one label file or folder. Its author chose among their names, so
+    # these exclude each other whatever their tracks.
+    label_set: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Take:
+    """One demonstration of an activity. However many windows it has, it is one example."""
+
+    windows: Sequence[EncodedWindow]
+    origin: Origin | None = None
+    # A sample of the ordinary moments before and after it.
+    nearby: Sequence[EncodedWindow] = ()
+    place: Place | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    """A take with its label, ready to be stored as an example."""
+
+    # None for background.
+    name: str | None
+    take: Take
+    kind: Kind = "example"
+
+
+def clean_text(text: str, what: str = "An activity's name") -> str:
+    """Text as it is stored: trimmed, single-spaced and printable."""
+    cleaned = " ".join(unicodedata.normalize("NFC", text).split())
+    if not any(map(_is_visible, cleaned)):
+        raise InputError(f'{what} is empty. Give a few words, such as "making coffee".')
+    if len(cleaned) > MAX_TEXT_LENGTH:
+        raise InputError(f"{what} has {len(cleaned)} characters; the limit is {MAX_TEXT_LENGTH}.")
+    if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in cleaned):
+        raise InputError(f"{what}, {cleaned!r}, has an unprintable character. Remove it.")
+    return cleaned
+
+
+def clean_name(text: str) -> str:
+    """A new activity's name, which must not read as the absence of an activity."""
+    name = clean_text(text)
+    if name_key(name).strip(".!") in map(name_key, (NOTHING_KNOWN, NO_SENSORS)):
+        raise InputError(
+            f"{name!r} is what egosense says when it names no activity. Choose another name. To "
+            "teach what is no activity, use `egosense teach --background`."
+        )
+    return name
+
+
+def _is_visible(letter: str) -> bool:
+    # Fillers and the blank Braille pattern count as letters and symbols, but draw nothing.
+    is_blank = letter in "\u115f\u1160\u2800\u3164\uffa0"
+    return not is_blank and unicodedata.category(letter) not in ("Cf", "Zs", "Mn", "Me")
+
+
+def clean_descriptions(texts: Sequence[str]) -> tuple[str, ...]:
+    cleaned = tuple(dict.fromkeys(clean_text(text, "A description") for text in texts))
+    if len(cleaned) > MAX_DESCRIPTIONS:
+        raise InputError(f"An activity takes at most {MAX_DESCRIPTIONS} descriptions.")
+    return cleaned
+
+
+def id_for_name(name: str) -> str:
+    """Derived from the name, so a built-in activity keeps its id when it enters the library."""
+    return hashlib.sha256(name_key(name).encode()).hexdigest()[:12]

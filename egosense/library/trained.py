@@ -1,0 +1,23 @@
+"""A bundle's trained classes as samples, so that they are scored as taught activities are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from egosense.library.entries import ActivityEntry
+from egosense.runtime.embedding.model import Model
+from egosense.runtime.scoring.activity import Sample
+from egosense.runtime.scoring.vectors import unit
+
+
+def prototype_samples(model: Model, entries: Sequence[ActivityEntry]) -> list[Sample]:
+    """One example for each class that has a concentration, whether or not it is enabled."""
+    samples, basis = [], model.calibration.arrays.get("semantic_basis")
+    for entry in entries:
+        if entry.bundled and (concentration := entry.bundled.concentration):
+            vectors = {s: np.array(v, np.float32) for s, v in entry.bundled.prototypes.items()}
+            if "semantic" in concentration and basis is not None:
+                vectors["semantic"] = unit(basis @ vectors["video"])
+            key = entry.activity.id
+            samples.append(Sample(vectors, "example", f"prototype {key}", key, concentration))
+    return samples

@@ -1,1 +1,0 @@
-"""The activities in force: the built-in list, the library's examples, and teaching."""

@@ -1,1 +1,0 @@
-"""The user's activities and examples, in one SQLite file."""

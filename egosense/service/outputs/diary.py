@@ -1,0 +1,122 @@
+"""The diary as text, and as CSV, iCalendar and HTML. Days are in the local time zone."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date, datetime, timedelta, timezone
+from pathlib import Path
+from typing import NamedTuple
+
+from egosense.errors import InputError
+from egosense.journal.records import LIVE, Entry
+from egosense.overwriting import check_replaceable, replace_text
+from egosense.sensors.files.table import csv_text
+from egosense.service.outputs import report
+from egosense.service.outputs.summary import Line, listing, time_spent
+from egosense.text import counted
+from egosense.wording import clock, one_line
+
+COLUMNS = ("date", "time", "activity", "duration", "source", "start", "end", "utc", "id")
+
+
+def diary_lines(entries: Sequence[Entry]) -> Iterator[str]:
+    """Each day with its totals, then the totals of each week that has several of the days."""
+    weeks: dict[date, list[list[Line]]] = defaultdict(list)
+    for day, own in _by_day(entries).items():
+        lines = [Line(_time_of_day(e.began), e.activity, e.end - e.start, _where(e)) for e in own]
+        weeks[day - timedelta(day.weekday())].append(lines)
+        yield from (_day_name(day), *listing(lines), "  In all:", *time_spent(lines), "")
+    for monday, days in weeks.items():
+        if len(days) > 1:
+            spent = time_spent([line for lines in days for line in lines])
+            yield from (f"The week from {_day_name(monday)}", *spent, "")
+
+
+def as_csv(entries: Sequence[Entry]) -> str:
+    rows = [
+        (
+            *f"{datetime.fromtimestamp(entry.began):%Y-%m-%d %H:%M:%S}".split(),
+            entry.activity,
+            round(entry.end - entry.start, 3),
+            *(entry.source, entry.start, entry.end, entry.utc, entry.id),
+        )
+        for entry in entries
+    ]
+    return csv_text([COLUMNS, *rows])
+
+
+def as_calendar(entries: Sequence[Entry]) -> str:
+    from icalendar import Calendar, Event
+
+    calendar = Calendar(version="2.0", prodid="-//egosense//diary//EN")
+    for entry in entries:
+        start = datetime.fromtimestamp(int(entry.began), timezone.utc)
+        event = Event()
+        for name, value in {
+            "uid": f"{entry.id}@egosense",
+            "dtstamp": start,
+            "dtstart": start,
+            "dtend": start + timedelta(seconds=max(round(entry.end - entry.start), 1)),
+            "summary": entry.activity,
+            "description": one_line(_where(entry)),
+            # So that a shared calendar shows neither the entry nor a busy time.
+            "class": "PRIVATE",
+            "transp": "TRANSPARENT",
+        }.items():
+            event.add(name, value)
+        calendar.add_component(event)
+    return calendar.to_ical().decode()
+
+
+def as_html(entries: Sequence[Entry]) -> str:
+    sections = []
+    for day, own in _by_day(entries).items():
+        rows = [report.Row(e.activity, e.began, e.began + e.end - e.start, _where(e)) for e in own]
+        span = rows[0].start, max(row.end for row in rows)
+        sections.append(report.Section(_day_name(day), *span, _time_of_day, rows))
+    return report.page("Diary", counted(len(sections), "day"), sections)
+
+
+class Format(NamedTuple):
+    render: Callable[[Sequence[Entry]], str]
+    media_type: str
+
+
+FORMATS = {
+    "csv": Format(as_csv, "text/csv"),
+    "ics": Format(as_calendar, "text/calendar"),
+    "html": Format(as_html, "text/html"),
+}
+
+
+def check_export(path: Path, *, force: bool) -> Format:
+    if (chosen := FORMATS.get(path.suffix.lower().lstrip("."))) is None:
+        raise InputError(f"{path} has no known format. End it in .csv, .ics or .html.")
+    check_replaceable(path, force=force)
+    return chosen
+
+
+def export(entries: Sequence[Entry], path: Path, *, force: bool = False) -> None:
+    text = check_export(path, force=force).render(entries)
+    try:
+        replace_text(path, text)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Give another place.") from error
+
+
+def _by_day(entries: Sequence[Entry]) -> dict[date, list[Entry]]:
+    days = defaultdict(list)
+    for entry in entries:
+        days[date.fromtimestamp(entry.began)].append(entry)
+    return days
+
+
+def _day_name(day: date) -> str:
+    return f"{day:%A} {day.day} {day:%B %Y}"
+
+
+def _time_of_day(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds):%H:%M:%S}"
+
+
+def _where(entry: Entry) -> str:
+    return "" if entry.source == LIVE else f"{entry.source} at {clock(entry.start)}"

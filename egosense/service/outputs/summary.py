@@ -1,0 +1,98 @@
+"""Events as a person would tell them: fragments joined, in order, with the time spent on each."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from egosense.journal.records import Event
+from egosense.service.outputs.timeline import Timeline
+from egosense.wording import clock, duration, one_line
+
+# Two events of one activity are merged if the pause between them is, in seconds, at most
+# clip(PAUSE_SHARE × their total length, SHORT_PAUSE, LONG_PAUSE).
+PAUSE_SHARE, SHORT_PAUSE, LONG_PAUSE = 0.25, 3.0, 60.0
+
+
+class Total(NamedTuple):
+    activity: str
+    seconds: float
+    times: int
+
+
+class Line(NamedTuple):
+    when: str
+    activity: str
+    seconds: float
+    remark: str = ""
+
+
+def joined(events: Iterable[Event]) -> list[Event]:
+    """One recording's events in order, merged over short pauses that no other activity fills."""
+    # Those that touch are merged first, so that a pause is weighed against their whole length.
+    return _merged(_merged(sorted(events, key=lambda event: event.start), share=0), PAUSE_SHARE)
+
+
+def totals(spans: Iterable[tuple[str, float]]) -> list[Total]:
+    """Adds up (activity, seconds) pairs. The activity with the most time comes first."""
+    found = defaultdict(list)
+    for activity, seconds in spans:
+        found[activity].append(seconds)
+    listed = [Total(activity, round(sum(own), 3), len(own)) for activity, own in found.items()]
+    return sorted(listed, key=lambda total: -total.seconds)
+
+
+def listing(lines: Sequence[Line]) -> Iterator[str]:
+    width = max((len(line.activity) for line in lines), default=0)
+    for when, activity, seconds, remark in lines:
+        yield one_line(
+            f"{when:>10}  {activity:<{width}}  {duration(seconds):>11}  {remark}".rstrip()
+        )
+
+
+def time_spent(lines: Sequence[Line]) -> Iterator[str]:
+    own = totals((line.activity, line.seconds) for line in lines)
+    return listing([Line(f"{each.times} ×", each.activity, each.seconds) for each in own])
+
+
+def events_of(timeline: Timeline, recording: str = "", zero: float = 0.0) -> list[Event]:
+    return [
+        Event(recording, e.id, e.activity_id, e.activity, zero, e.start, e.end, e.score)
+        for e in timeline.events
+    ]
+
+
+def summary(timelines: Sequence[Timeline]) -> Iterator[str]:
+    lines = [
+        Line(clock(e.start), e.activity, e.end - e.start, each.source * (len(timelines) > 1))
+        for each in timelines
+        for e in joined(events_of(each))
+    ]
+    recorded = duration(sum(each.end - each.start for each in timelines))
+    if lines:
+        yield from ("", f"Summary of {recorded}:", *listing(lines), "  In all:", *time_spent(lines))
+    elif timelines:
+        yield from ("", f"Summary of {recorded}: no events.")
+
+
+def _merged(events: Sequence[Event], share: float) -> list[Event]:
+    entries: list[Event] = []
+    latest: dict[str, int] = {}
+    for event in events:
+        if (row := latest.get(event.activity_id)) is not None:
+            last = entries[row]
+            pause, around = event.start - last.end, last.end - last.start + event.end - event.start
+            longest = min(max(share * around, SHORT_PAUSE), LONG_PAUSE) if share else 0
+            if pause <= 1e-3 or (
+                pause <= longest and _filled(entries[row + 1 :], last, event) < pause / 2
+            ):
+                end, score = max(last.end, event.end), max(last.score, event.score)
+                entries[row] = last._replace(end=end, score=score)
+                continue
+        latest[event.activity_id] = len(entries)
+        entries.append(event)
+    return entries
+
+
+def _filled(others: Sequence[Event], before: Event, after: Event) -> float:
+    """The seconds between `before` and `after` that the other events cover."""
+    return sum(max(min(each.end, after.start) - max(each.start, before.end), 0) for each in others)

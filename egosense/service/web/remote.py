@@ -1,0 +1,85 @@
+"""How this user's other commands reach a running service."""
+
+import json
+import logging
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass, field
+from http.client import HTTPConnection, HTTPException
+from typing import Any
+from urllib.parse import urlsplit
+
+from egosense.errors import InputError
+from egosense.secret_store import DASHBOARD_TOKEN, read_secret
+from egosense.service.lesson import LiveLesson
+from egosense.service.outputs.status import ServiceKind
+from egosense.service.web.registry import find_service
+
+logger = logging.getLogger(__name__)
+
+ANSWER_SECONDS = 30.0
+POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Remote:
+    url: str
+    token: str = field(repr=False)
+
+    @classmethod
+    def find(cls, kinds: Sequence[ServiceKind] = ("run", "replay", "demo")) -> "Remote | None":
+        url = find_service(kinds)
+        return cls(url, read_secret(DASHBOARD_TOKEN)) if url else None
+
+    def request(
+        self, method: str, path: str, body: object = None, *, timeout: float | None = ANSWER_SECONDS
+    ) -> Any:
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        # urllib would hand the token to any proxy that the environment names.
+        with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=timeout)) as connection:
+            try:
+                text = None if body is None else json.dumps(body)
+                connection.request(method, f"/api/{path}", text, headers)
+                response = connection.getresponse()
+                reply = json.loads(response.read() or "null")
+            except (OSError, HTTPException, ValueError) as error:
+                raise InputError(
+                    f"egosense at {self.url} did not answer ({error}). Is it still running?"
+                ) from error
+        if response.status >= 400:
+            raise InputError(reply["detail"])
+        return reply
+
+
+def teach_live(lesson: LiveLesson) -> str:
+    """Count down on standard error, and return what the service says of the take."""
+    # Not a demo, whose library would take the example with it.
+    remote = Remote.find(("run", "replay"))
+    if remote is None:
+        raise InputError(
+            "egosense is not running, so there is nothing to teach from. Start `egosense run` in "
+            "another terminal, or give a file: `egosense teach NAME FILE`."
+        )
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(remote.request, "POST", "teach", asdict(lesson), timeout=None)
+        said = ""
+        try:
+            while not wait([answer], POLL_SECONDS).done:
+                cue = _cue(remote.request("GET", "status"))
+                if cue and cue != said:
+                    logger.info("%s", said := cue)
+        except KeyboardInterrupt:
+            with suppress(InputError):
+                remote.request("DELETE", "teach")
+            raise
+        return answer.result()["message"]
+
+
+def _cue(status: dict[str, Any] | None) -> str:
+    if not status or not (take := status["take"]):
+        return ""
+    if status["now"] < take["start"]:
+        return f"Get ready: {math.ceil(take['start'] - status['now'])}"
+    return f"Go. Recording for {round(take['end'] - take['start'], 1):g} s."

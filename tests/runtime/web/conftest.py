@@ -1,1 +1,0 @@
-from tests.runtime.service.conftest import devices, run  # noqa: F401

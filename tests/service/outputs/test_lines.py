@@ -1,0 +1,55 @@
+import json
+
+import pytest
+
+from egosense.service.outputs.destinations import Destinations
+from egosense.service.outputs.lines import plain_line
+from egosense.wording import clock, duration
+from tests.service.outputs.results import recording, window
+
+
+def test_a_window_with_no_sensor_keeps_its_empty_fields(capsys):
+    with Destinations(json=True).open_for_replay() as outputs:
+        outputs.write(window(1.0, sensors=()))
+    assert json.loads(capsys.readouterr().out) == {
+        "type": "window",
+        "source": "walk.mp4",
+        "start": 0.0,
+        "end": 1.0,
+        "sensors": [],
+        "activity": None,
+        "scores": {},
+    }
+
+
+def test_plain_lines_tell_nothing_known_from_no_sensors():
+    assert "nothing I know" in plain_line(window(1.0))
+    assert "no sensors" in plain_line(window(1.0, sensors=()))
+
+
+def test_a_name_cannot_steer_the_terminal():
+    assert plain_line(window(1.0, "a\x1b[2J\nb")).isprintable()
+
+
+def test_several_sources_are_each_named_once(capsys):
+    with Destinations(many=True).open_for_replay() as outputs:
+        outputs.write(*recording(), *recording(source="b.mp4"))
+    lines = capsys.readouterr().out.splitlines()
+    assert [line for line in lines if line.endswith("4:")] == ["walk.mp4:", "b.mp4:"]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "as_clock", "as_duration"),
+    [(7.5, "0:07.5", "7.5 s"), (59.97, "1:00.0", "1 min 0 s"), (3727, "1:02:07.0", "1 h 2 min")],
+)
+def test_times_carry_over_when_rounded(seconds, as_clock, as_duration):
+    assert (clock(seconds), duration(seconds)) == (as_clock, as_duration)
+
+
+def test_a_replay_prints_in_order_of_time_and_ends_with_a_summary(capsys):
+    with Destinations().open_for_replay() as outputs:
+        outputs.write(*recording())
+    lines, summary = capsys.readouterr().out.split("\n\n")
+    times = [line.split()[0] for line in lines.splitlines()]
+    assert times == ["0:01.0", "0:01.0", "0:02.0", "0:08.5", "0:10.0"]
+    assert summary.splitlines()[1].split() == ["0:01.0", "walking", "7.5", "s"]

@@ -1,0 +1,1 @@
+from tests.service.conftest import devices, run  # noqa: F401
