@@ -54,6 +54,7 @@ class Library(Editor):
         end: Duration | None = None,
         sensors: Texts = SENSORS,
         use_words: bool = True,
+        track: str | None = None,
         reading: SourceOptions = DEFAULT_READING,
         on_error: Callable[[InputError], None] | None = None,
     ) -> list["Feedback"]:
@@ -64,7 +65,7 @@ class Library(Editor):
         if not sources:
             raise InputError("Give a recording to teach from.")
         requests = source_requests(name, map(str, sources), seconds_of(start), seconds_of(end))
-        teacher = FileTeacher(kind, sensors_of(sensors), use_words, reading, on_error)
+        teacher = FileTeacher(kind, sensors_of(sensors), use_words, track, reading, on_error)
         return teacher.teach(requests, self.store, self.load_model, in_bulk=False)
 
     def teach_set(
@@ -75,6 +76,7 @@ class Library(Editor):
         kind: Kind = "example",
         sensors: Texts = SENSORS,
         use_words: bool = True,
+        track: str | None = None,
         reading: SourceOptions = DEFAULT_READING,
         on_error: Callable[[InputError], None] | None = None,
     ) -> list["Feedback"]:
@@ -83,7 +85,7 @@ class Library(Editor):
 
         check_kind("any", kind)
         requests = set_requests(Path(labelled).expanduser(), split)
-        teacher = FileTeacher(kind, sensors_of(sensors), use_words, reading, on_error)
+        teacher = FileTeacher(kind, sensors_of(sensors), use_words, track, reading, on_error)
         return teacher.teach(requests, self.store, self.load_model, in_bulk=True)
 
     def export(self, path: AnyPath, *, force: bool = False, with_paths: bool = False) -> None:

@@ -179,6 +179,7 @@ class Recognizer:
         kind: Kind = "example",
         last_seconds: Duration = 5.0,
         use_words: bool = True,
+        track: str | None = None,
     ) -> Feedback:
         """Add the last few seconds, up to a minute, to the library."""
         check_kind(name, kind)
@@ -186,7 +187,7 @@ class Recognizer:
         if not 0 < last_seconds <= HISTORY_SECONDS:
             raise InputError(f"A take lasts up to {HISTORY_SECONDS:g} s, not {last_seconds:g}.")
         take = self._core.recent(self._now - last_seconds, self._now)
-        feedback = teach(self._catalog, name, take, kind=kind, use_words=use_words)
+        feedback = teach(self._catalog, name, take, kind=kind, use_words=use_words, track=track)
         # What is taught joins the activities that were named.
         if self._catalog.only is not None and name and not self._catalog.find(name):
             self._catalog.only = [*self._catalog.only, name]

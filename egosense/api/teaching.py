@@ -1,8 +1,9 @@
 """Teaching from files: sources, a manifest, or a folder of folders."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
@@ -39,6 +40,7 @@ class LessonRequest:
     end: float | None = None
     # Such as "manifest.csv, row 3: ", for messages.
     where: str = ""
+    label_set: str | None = None
 
 
 def check_kind(name: str | None, kind: Kind) -> None:
@@ -49,7 +51,10 @@ def check_kind(name: str | None, kind: Kind) -> None:
 
 
 def set_requests(path: Path, split: str) -> list[LessonRequest]:
-    return _folder_requests(path) if path.is_dir() else _manifest_requests(path, split)
+    requests = _folder_requests(path) if path.is_dir() else _manifest_requests(path, split)
+    # From the path, so that its other splits, or rows added later, join the same set.
+    label_set = hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]
+    return [replace(request, label_set=label_set) for request in requests]
 
 
 def _manifest_requests(manifest: Path, split: str) -> list[LessonRequest]:
@@ -96,6 +101,7 @@ class FileTeacher:
     kind: Kind
     sensors: Sequence[Sensor]
     use_words: bool
+    track: str | None
     reading: SourceOptions
     # It gets each bad source's error, and the rest are taught. Without it, the first is raised.
     on_error: Callable[[InputError], None] | None
@@ -123,7 +129,11 @@ class FileTeacher:
                 return []
             catalog = Catalog(model, library)
             return teach_all(
-                catalog, usable or lessons, use_words=self.use_words, review=not in_bulk
+                catalog,
+                usable or lessons,
+                use_words=self.use_words,
+                track=self.track,
+                review=not in_bulk,
             )
 
     def _readable(self, requests: Sequence[LessonRequest]) -> list[LessonRequest]:
@@ -163,7 +173,7 @@ class FileTeacher:
                 self._report(f"{request.where}{error}")
             else:
                 seen.add(request.source)
-                yield Lesson(request.name, spool.keep(take), self.kind)
+                yield Lesson(request.name, spool.keep(take), self.kind, request.label_set)
 
     def _report(self, message: str) -> None:
         if self.on_error is None:

@@ -45,6 +45,14 @@ BackendOption = Annotated[
         "--backend", case_sensitive=False, help="auto falls back and says why; a named one fails."
     ),
 ]
+Track = Annotated[
+    str | None,
+    typer.Option(
+        "--track",
+        metavar="TRACK",
+        help="task, body, place, sound or a new one. Names on one track exclude each other.",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json/--no-json", help="One JSON object a line.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace a file that egosense did not write.")]
 Window = Annotated[float, typer.Option(metavar="S", min=0.5, max=30, help="A window's length.")]

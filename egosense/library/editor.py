@@ -8,7 +8,7 @@ from msgspec import ValidationError, convert, structs
 
 from egosense.errors import InputError, NotFound
 from egosense.library.entries import ActivityEntry, list_entries
-from egosense.library.records import Example, clean_descriptions
+from egosense.library.records import Example, clean_descriptions, clean_track
 from egosense.library.store import LibraryStore
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.results import Record
@@ -39,6 +39,9 @@ class ActivityInfo(Record, frozen=True, kw_only=True):
     min_seconds: float
     cooldown_seconds: float
     enabled: bool
+    track: str
+    # Context, such as a place, gives none.
+    events: bool
 
 
 class ExampleInfo(Example, Record, frozen=True, kw_only=True):
@@ -66,9 +69,9 @@ class Editor:
                 return activity
         raise NotFound(f"There is no activity {name!r}. `egosense activities list` shows them.")
 
-    def add(self, name: str, descriptions: Texts = ()) -> ActivityInfo:
+    def add(self, name: str, descriptions: Texts = (), *, track: str | None = None) -> ActivityInfo:
         """An activity known by words alone."""
-        return self._list([self.store.add(name, listed(descriptions)).name])[0]
+        return self._list([self.store.add(name, listed(descriptions), track).name])[0]
 
     def change(
         self,
@@ -83,6 +86,8 @@ class Editor:
         descriptions: Texts | None = None,
         use_words: bool | None = None,
         hears: Texts | None = None,
+        track: str | None = None,
+        events: bool | None = None,
     ) -> ActivityInfo:
         """What is left out stays as it is. If any value is refused, nothing changes."""
         old = self.activity(activity)
@@ -96,10 +101,12 @@ class Editor:
         try:
             # By way of text, so that "0.7", "false" and NumPy's numbers all mean what they say.
             rules = convert({key: str(value) for key, value in values.items()}, Rules, strict=False)
+            events = None if events is None else convert(str(events), bool, strict=False)
         except ValidationError as error:
             raise InputError(f"Cannot change {old.name!r}: {error}.") from error
         texts = None if descriptions is None else clean_descriptions(listed(descriptions))
         sounds = None if hears is None else self._sound_classes(listed(hears))
+        track = None if track is None else clean_track(track, ())
         current = old.name
         if name not in (None, current):
             current = self.store.rename(self._own(current, "renamed"), name or "").name
@@ -110,6 +117,8 @@ class Editor:
             descriptions=texts,
             use_words=use_words,
             sounds=sounds,
+            track=track,
+            events=events,
         )
         return self._list([current])[0]
 
@@ -181,5 +190,7 @@ def _describe(entry: ActivityEntry, examples: Sequence[Example]) -> ActivityInfo
         words=bool(entry.wordings),
         hears=entry.sounds,
         descriptions=entry.activity.descriptions,
+        track=entry.activity.track,
+        events=not entry.activity.is_context,
         **structs.asdict(entry.activity.rules),
     )

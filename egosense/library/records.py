@@ -3,7 +3,7 @@
 import hashlib
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from egosense.errors import InputError
 from egosense.runtime.scoring.activity import Rules
+from egosense.runtime.tracks import BUILT_IN_TRACKS
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import Sensor
 from egosense.text import name_key
@@ -18,6 +19,7 @@ from egosense.wording import NO_SENSORS, NOTHING_KNOWN
 
 MAX_TEXT_LENGTH = 200
 MAX_DESCRIPTIONS = 20
+MAX_TRACK_LENGTH = 40
 
 # A "counter" example is "not this" for one activity; "background" is that for all of them.
 Kind = Literal["example", "counter", "background"]
@@ -109,6 +111,7 @@ class Lesson:
     name: str | None
     take: Take
     kind: Kind = "example"
+    label_set: str | None = None
 
 
 def clean_text(text: str, what: str = "An activity's name") -> str:
@@ -132,6 +135,15 @@ def clean_name(text: str) -> str:
             "teach what is no activity, use `egosense teach --background`."
         )
     return name
+
+
+def clean_track(text: str, known: Iterable[str | None]) -> str:
+    """Spelt as the built-in or `known` track of that name is, if there is one."""
+    track = clean_text(text, "A track's name")
+    if len(track) > MAX_TRACK_LENGTH:
+        raise InputError(f"A track's name has at most {MAX_TRACK_LENGTH} characters.")
+    tracks = (*BUILT_IN_TRACKS, *filter(None, known))
+    return next((each for each in tracks if name_key(each) == name_key(track)), track)
 
 
 def _is_visible(letter: str) -> bool:

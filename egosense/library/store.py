@@ -60,7 +60,9 @@ class LibraryStore:
         with self.database.reading() as db:
             return tables.find_activity(db, name)
 
-    def add(self, name: str, descriptions: Sequence[str] = ()) -> StoredActivity:
+    def add(
+        self, name: str, descriptions: Sequence[str] = (), track: str | None = None
+    ) -> StoredActivity:
         name, texts = clean_name(name), clean_descriptions(descriptions)
         with self.database.writing() as db:
             activity = _find_or_start(db, name)
@@ -70,6 +72,7 @@ class LibraryStore:
                     "with `egosense activities set`."
                 )
             activity = replace(_defined(activity), name=name, descriptions=texts)
+            activity = _on_track(db, activity, track)
             tables.save_activity(db, activity)
         return activity
 
@@ -82,6 +85,8 @@ class LibraryStore:
         descriptions: Sequence[str] | None = None,
         use_words: bool | None = None,
         sounds: Sequence[str] | None = None,
+        track: str | None = None,
+        events: bool | None = None,
     ) -> StoredActivity:
         """Change one of the user's activities, or one of the bundle's."""
         with self.database.writing() as db:
@@ -98,6 +103,9 @@ class LibraryStore:
                 activity = replace(activity, use_words=use_words)
             if sounds is not None:
                 activity = replace(activity, sounds=tuple(sounds))
+            if events is not None:
+                activity = replace(activity, events=events)
+            activity = _on_track(db, activity, track)
             tables.save_activity(db, activity)
         return activity
 
@@ -124,7 +132,12 @@ class LibraryStore:
             return tables.all_examples(db)
 
     def store(
-        self, lessons: Sequence[Lesson], encoders: Mapping[Sensor, str], *, use_words: bool = True
+        self,
+        lessons: Sequence[Lesson],
+        encoders: Mapping[Sensor, str],
+        *,
+        use_words: bool = True,
+        track: str | None = None,
     ) -> list[Example]:
         """Add examples, and the activities that are new. `undo` takes back the whole call.
 
@@ -137,7 +150,7 @@ class LibraryStore:
                 # Read once, and one at a time: a take may be waiting on disk.
                 windows = list(lesson.take.windows)
                 example = _new_example(
-                    lesson, windows, _activity_for(db, lesson, number, use_words)
+                    lesson, windows, _activity_for(db, lesson, number, use_words, track)
                 )
                 earlier = tables.answers_like(db, example)
                 if earlier and earlier[0].kind == example.kind:
@@ -261,6 +274,12 @@ def _find_or_start(db: sqlite3.Connection, name: str) -> StoredActivity:
     return StoredActivity(id=tables.free_id(db, name), name=name, defined=False)
 
 
+def _on_track(
+    db: sqlite3.Connection, activity: StoredActivity, track: str | None
+) -> StoredActivity:
+    return activity if track is None else replace(activity, track=tables.known_track(db, track))
+
+
 def _defined(activity: StoredActivity) -> StoredActivity:
     """Disabling a built-in activity must not silence the user's own of that name."""
     if activity.defined:
@@ -269,7 +288,7 @@ def _defined(activity: StoredActivity) -> StoredActivity:
 
 
 def _activity_for(
-    db: sqlite3.Connection, lesson: Lesson, number: int, use_words: bool
+    db: sqlite3.Connection, lesson: Lesson, number: int, use_words: bool, track: str | None
 ) -> str | None:
     """The id of the lesson's activity, which is created or changed as the lesson needs."""
     if lesson.name is None:
@@ -277,7 +296,7 @@ def _activity_for(
     found = tables.find_activity(db, lesson.name)
     before = found or _find_or_start(db, lesson.name)
     after = _defined(before) if lesson.kind == "example" else before
-    after = replace(after, use_words=after.use_words and use_words)
+    after = _on_track(db, replace(after, use_words=after.use_words and use_words), track)
     if not found:
         tables.save_activity(db, after, lesson=number)
     elif after != found:
@@ -299,4 +318,5 @@ def _new_example(lesson: Lesson, windows: list[EncodedWindow], activity_id: str 
         sensors=tuple(name for name in SENSORS if any(name in w.tokens for w in windows)),
         origin=lesson.take.origin,
         place=lesson.take.place,
+        label_set=lesson.label_set,
     )

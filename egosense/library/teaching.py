@@ -94,14 +94,20 @@ def teach(
     *,
     kind: Kind = "example",
     use_words: bool = True,
+    track: str | None = None,
 ) -> Feedback:
     """Teach one take. `name` is None for background."""
-    return teach_all(catalog, [Lesson(name, take, kind)], use_words=use_words)[0]
+    return teach_all(catalog, [Lesson(name, take, kind)], use_words=use_words, track=track)[0]
 
 
 @single_threaded()
 def teach_all(
-    catalog: Catalog, lessons: Sequence[Lesson], *, use_words: bool = True, review: bool = True
+    catalog: Catalog,
+    lessons: Sequence[Lesson],
+    *,
+    use_words: bool = True,
+    track: str | None = None,
+    review: bool = True,
 ) -> list[Feedback]:
     """Stores all the lessons or none. `review` also scores each take, which takes longer."""
     catalog.refresh()
@@ -115,7 +121,7 @@ def teach_all(
     verdicts = [_compare(catalog, lesson) if review else (None, None) for lesson in lessons]
     counts = {activity.id: activity.example_count for activity in catalog.activities}
     encoders = catalog.model.bundle.encoder_identities()
-    examples = catalog.library.store(lessons, encoders, use_words=use_words)
+    examples = catalog.library.store(lessons, encoders, use_words=use_words, track=track)
     catalog.refresh()
     names_by_id = {activity.id: activity.name for activity in catalog.library.activities()}
     stretches = {activity.id: activity.stretch_seconds for activity in catalog.activities}

@@ -84,6 +84,7 @@ def _merge(theirs: sqlite3.Connection, ours: sqlite3.Connection) -> tuple[int, i
 
 def _merge_activity(db: sqlite3.Connection, incoming: StoredActivity, number: int) -> str:
     own = tables.find_activity(db, clean_text(incoming.name))
+    incoming = replace(incoming, track=incoming.track and tables.known_track(db, incoming.track))
     if own is None:
         added = replace(
             incoming, id=tables.free_id(db, incoming.name, incoming.id), before_teaching=None
@@ -94,6 +95,8 @@ def _merge_activity(db: sqlite3.Connection, incoming: StoredActivity, number: in
         own,
         descriptions=clean_descriptions(own.descriptions + incoming.descriptions),
         defined=own.defined or incoming.defined,
+        track=own.track or incoming.track,
+        events=incoming.events if own.events is None else own.events,
     )
     if joined != own:
         tables.save_activity(db, joined)

@@ -28,6 +28,7 @@ class LiveLesson(StrictBody):
     recording: str | None = None
     words: bool = True
     sensors: tuple[Sensor, ...] = SENSORS
+    track: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,6 +31,7 @@ CATCH_UP_SECONDS = 0.05
 class NewActivity(StrictBody):
     name: str
     descriptions: tuple[str, ...] = ()
+    track: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,8 @@ class ActivityChange(StrictBody):
     threshold: float | None = None
     min_seconds: float | None = None
     cooldown_seconds: float | None = None
+    track: str | None = None
+    events: bool | None = None
 
 
 class LiveCatalog:
@@ -74,7 +77,7 @@ class LiveCatalog:
         name, descriptions = clean_text(new.name), clean_descriptions(new.descriptions)
         # First, so that a failure here leaves the library as it was.
         embed_words(self.catalog.model.bundle, prompts_for(name, descriptions))
-        self._editor().add(name, descriptions)
+        self._editor().add(name, descriptions, track=new.track)
         self.apply_change(added=name)
         return self._summary(name)
 
@@ -160,6 +163,8 @@ def _summarise_activities(
             descriptions=activity.descriptions,
             examples=tuple(examples[activity.id]),
             sensors=judges.get(activity.name, ()),
+            track=activity.track,
+            events=not activity.is_context,
         )
         for activity in catalog.activities
     )

@@ -49,7 +49,9 @@ class Teacher:
                 f"The {DEVICES[needs]} named it, and what it took in was dropped when it was "
                 "switched off. So there is nothing to learn from, and nothing was kept."
             )
-        feedback = teach(live.catalog, name, take, kind=lesson.kind, use_words=lesson.words)
+        feedback = teach(
+            live.catalog, name, take, kind=lesson.kind, use_words=lesson.words, track=lesson.track
+        )
         live.apply_change(added=name)
         return Taught(str(feedback), feedback.example.id, feedback.agrees, feedback.confusable_with)
 

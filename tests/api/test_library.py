@@ -123,3 +123,13 @@ def test_an_apps_own_database_is_left_alone(logs):
     with pytest.raises(api.InputError, match="not an egosense library"):
         api.Library("app.db")
     assert (logs / "app.db").read_bytes() == before
+
+
+def test_the_examples_of_one_label_file_share_a_set(logs):
+    (logs / "labels.csv").write_text("path,label\nhop.csv,hop\nsway.csv,sway\n")
+    library = api.Library(":memory:")
+    library.teach_set("labels.csv", use_words=False, track="body")
+    library.teach("bob", "hop.csv", use_words=False)
+    hop, sway, bob = (example.label_set for example in library.examples())
+    assert hop == sway != bob is None
+    assert [library.activity(name).track for name in ("hop", "bob")] == ["body", "task"]

@@ -36,3 +36,19 @@ def test_an_unknown_name_or_a_bad_value_is_refused(egosense):
         assert egosense("activities", *arguments).status == 2
     assert egosense("activities", "disable", "cooking", "x").status == 2
     assert listed(egosense) == before
+
+
+def test_tracks_and_events_are_set_and_survive_an_export(egosense, tmp_path, monkeypatch):
+    egosense("activities", "add", "calm", "--track", "Mood")
+    egosense("activities", "add", "tense", "--track", " MOOD")
+    egosense("activities", "set", "cooking", "--track", "Sound", "--no-events")
+    assert egosense("activities", "set", "calm", "--track", "x" * 41).status == 2
+    egosense("activities", "export", tmp_path / "mine")
+    monkeypatch.setenv("EGOSENSE_HOME", str(tmp_path / "other"))
+    egosense("activities", "import", tmp_path / "mine")
+    found = listed(egosense)
+    assert [(found[n]["track"], found[n]["events"]) for n in ("calm", "tense", "cooking")] == [
+        ("Mood", True),
+        ("Mood", True),
+        ("sound", False),
+    ]

@@ -33,20 +33,21 @@ BuiltIn = Annotated[bool, typer.Option("--built-in", help="All of the bundle's o
 def list_(json: options.Json = False, bundle: options.BundleFolder = None) -> None:
     """List your activities and the bundle's."""
     activities = _library(bundle).activities()
-    rows = [["activity", "from", "examples", "known by", "threshold"]]
+    rows = [["activity", "track", "from", "examples", "known by", "threshold", "events"]]
     for each in activities:
         known_by = ", ".join(["words"] * each.words + [*each.sensors])
         known_by = "; ".join(filter(None, [known_by, _hears(each) if each.hears else ""]))
         threshold = f"{each.threshold:g}" if each.enabled else "disabled"
         count = str(each.examples or "")
-        rows.append([each.name, each.origin, count, known_by or "nothing yet", threshold])
+        what = [each.name, each.track, each.origin, count, known_by or "nothing yet"]
+        rows.append([*what, threshold, "yes" if each.events else "no"])
     print_records(activities, table(rows), json=json)
 
 
 @group.command()
-def add(name: Name, describe: Descriptions = None) -> None:
+def add(name: Name, describe: Descriptions = None, track: options.Track = None) -> None:
     """Add an activity in words."""
-    added = _library().add(name, describe or ())
+    added = _library().add(name, describe or (), track=track)
     print(f"Added {added.name!r}.{_heard(added)}")
 
 
@@ -85,10 +86,16 @@ def set_(
         list[str] | None,
         typer.Option(metavar="CLASS", help='A class of YAMNet, or "nothing". Repeatable.'),
     ] = None,
+    track: options.Track = None,
+    events: Annotated[
+        bool | None,
+        typer.Option("--events/--no-events", help="Context, such as a place, gives none unasked."),
+    ] = None,
     bundle: options.BundleFolder = None,
 ) -> None:
     """Change an activity. A running service follows at once."""
-    if all(each is None for each in (threshold, min_duration, cooldown, describe, words, hears)):
+    given = threshold, min_duration, cooldown, describe, words, hears, track, events
+    if all(each is None for each in given):
         raise InputError("Say what to change, as in --threshold 0.7. --help lists the options.")
     changed = _library(bundle).change(
         name,
@@ -98,6 +105,8 @@ def set_(
         descriptions=describe,
         use_words=words,
         hears=hears,
+        track=track,
+        events=events,
     )
     print(f"Changed {changed.name!r}.{_heard(changed) if hears or describe else ''}")
 

@@ -35,6 +35,7 @@ def teach(
     background: Annotated[
         bool, typer.Option("--background", help="This is none of the activities. Takes no name.")
     ] = False,
+    track: options.Track = None,
     undo: Annotated[bool, typer.Option("--undo", help="Take back the latest teaching.")] = False,
     last: Annotated[
         float | None, typer.Option(metavar="S", help="Live: use the last S seconds.")
@@ -101,6 +102,7 @@ def teach(
             last=last,
             words=not no_words,
             sensors=used,
+            track=track,
         )
         print(teach_live(lesson))
         return
@@ -112,7 +114,7 @@ def teach(
 
     library = Library(bundle=bundle, backend=backend)
     how: dict[str, Any] = {"kind": kind, "sensors": used, "use_words": not no_words}
-    how |= {"reading": reading, "on_error": report}
+    how |= {"track": track, "reading": reading, "on_error": report}
     if labelled := manifest or folder:
         counts = Counter(each.name for each in library.teach_set(labelled, split=split, **how))
         for label, count in counts.items():

@@ -102,6 +102,9 @@ class ActivitySummary:
     examples: tuple[ExampleSummary, ...] = ()
     # The sensors that can recognise it, each on its own.
     sensors: tuple[Sensor, ...] = ()
+    track: str = "task"
+    # Context, such as a place, gives none.
+    events: bool = True
 
 
 class Display(Protocol):

@@ -223,7 +223,8 @@ class _Evaluation:
         chosen = taught.of_each_class(MOST_TAUGHT_WINDOWS)
         takes = (chosen[chosen.rows == row] for row in np.unique(chosen.rows))
         lessons = [
-            Lesson(t.label_names[t.labels[0]], Take([*t.windows()]), "example") for t in takes
+            Lesson(t.label_names[t.labels[0]], Take([*t.windows()]), label_set="manifest")
+            for t in takes
         ]
         with tempfile.TemporaryDirectory() as scratch:
             library = LibraryStore(Path(scratch) / "library.sqlite")
