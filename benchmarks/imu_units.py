@@ -12,7 +12,7 @@ import numpy as np
 from egosense.errors import InputError
 from egosense.sensors.chunks import GRAVITY
 from egosense.sensors.files.manifest import read_manifest
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 
 SETS = ("glasses", "hapt", "utd")
 LOGS_A_SET = 40

@@ -18,7 +18,7 @@ import numpy as np
 PIECE_SECONDS = 8
 VIDEOS = 10_000
 _READ = (
-    "import sys; from egosense.sensors.files.source import open_source\n"
+    "import sys; from egosense.sensors.opening import open_source\n"
     "start, end = map(float, sys.argv[2:])\n"
     "for chunk in open_source(sys.argv[1]).chunks(start=start, end=end): pass"
 )

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from egosense.runtime.results import EventEnd as EventEnd
     from egosense.runtime.results import EventStart as EventStart
     from egosense.runtime.results import WindowResult as WindowResult
-    from egosense.sensors.files.options import SourceOptions as SourceOptions
+    from egosense.sensors.options import SourceOptions as SourceOptions
 
 _MODULES = {
     "EventEnd": "runtime.results",
@@ -24,7 +24,7 @@ _MODULES = {
     "Journal": "api.journal",
     "Library": "api.library",
     "Recognizer": "api.recognition",
-    "SourceOptions": "sensors.files.options",
+    "SourceOptions": "sensors.options",
     "WindowResult": "runtime.results",
     "embed": "api.embedding",
     "embed_all": "api.batch.folder",

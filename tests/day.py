@@ -10,7 +10,7 @@ from egosense.api.journal import Journal
 from egosense.library.catalog import Catalog
 from egosense.library.takes import take_from_source
 from egosense.library.teaching import teach
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from tests.signals import sound, write_wav
 
 # Beeps from 10 to 20 s and from 45 to 55 s, and hiss four times.

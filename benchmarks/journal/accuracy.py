@@ -26,9 +26,9 @@ from egosense.library.store import LibraryStore
 from egosense.runtime.interpreter import Interpreter
 from egosense.runtime.results import EventStart, WindowResult
 from egosense.runtime.windows.tokens import EncodedWindow
-from egosense.sensors.files.options import SourceOptions
-from egosense.sensors.files.source import open_source
 from egosense.sensors.files.tracks import Annotation
+from egosense.sensors.opening import open_source
+from egosense.sensors.options import SourceOptions
 from egosense.training.evaluation.events import EventTally
 from tools.calibration.recordings import is_for_fitting
 

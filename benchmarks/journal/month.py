@@ -26,8 +26,8 @@ from egosense.runtime.results import EventEnd, EventStart, Result
 from egosense.runtime.windows.stream import encode_span
 from egosense.runtime.windows.stretches import stretches_of
 from egosense.runtime.windows.tokens import EncodedWindow
-from egosense.sensors.files.source import open_source
 from egosense.sensors.names import Sensor
+from egosense.sensors.opening import open_source
 
 BEGAN, DAY, DAYS, HOURS = 1_767_225_600.0, 86_400, 30, 12
 # The day repeats after this many windows, which compression by the block cannot exploit.

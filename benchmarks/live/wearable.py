@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.live.running import Running
 from egosense.sensors.chunks import AudioChunk, Floats, VideoFrame
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from tests.virtual_devices.camera import VirtualCamera
 from tests.virtual_devices.microphone import VirtualMicrophone
 from tests.virtual_devices.serial_imu import VirtualImu

@@ -16,7 +16,7 @@ from benchmarks.live.wearable import ALL
 from benchmarks.phone.alignment import alignment
 from benchmarks.phone.footage import Footage, prepare
 from benchmarks.phone.streaming import streaming
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from tests.virtual_devices.network import VirtualNetwork
 
 PASSES, JITTER_SECONDS, DROP_SECONDS = 3, 0.2, 15

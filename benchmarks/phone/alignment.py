@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.live.running import Running
 from egosense.sensors.chunks import AudioChunk, ImuChunk, VideoFrame
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from tests.virtual_devices.network import VirtualNetwork
 from tests.virtual_devices.phone import ON_LOOPBACK, chromium, open_phone, phone_address
 

@@ -11,8 +11,8 @@ from egosense.runtime.replay import replay_chunks
 from egosense.runtime.results import WindowResult
 from egosense.sensors.chunks import AudioChunk, Chunk, VideoFrame
 from egosense.sensors.files.manifest import ManifestRow
-from egosense.sensors.files.source import open_source
 from egosense.sensors.files.tracks import Annotation, Switch
+from egosense.sensors.opening import open_source
 
 SECONDS_AN_ACTIVITY = 30.0
 STREAMS = 3

@@ -22,8 +22,8 @@ from egosense.runtime.windows.stream import WindowStream, encode_chunks
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.chunks import Chunk
 from egosense.sensors.files.manifest import ManifestRow, read_manifest
-from egosense.sensors.files.source import open_source
 from egosense.sensors.names import Sensor
+from egosense.sensors.opening import open_source
 from tools.calibration.recordings import is_for_fitting
 
 

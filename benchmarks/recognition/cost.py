@@ -14,7 +14,7 @@ from egosense.library.takes import take_from_source
 from egosense.library.teaching import teach
 from egosense.runtime.interpreter import window_result
 from egosense.runtime.windows.tokens import EncodedWindow
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 
 EXAMPLES_EACH = 10
 

@@ -12,7 +12,7 @@ from egosense.runtime.embedding.motion import motion_class_names
 from egosense.runtime.results import EventStart, Result, WindowResult
 from egosense.sensors.chunks import ImuChunk
 from egosense.sensors.files.manifest import ManifestRow
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 
 # A label shows the first built-in motion whose word is in it.
 KEYWORDS = {

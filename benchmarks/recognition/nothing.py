@@ -10,7 +10,7 @@ from egosense.library.takes import take_from_source
 from egosense.library.teaching import teach
 from egosense.runtime.results import EventStart, Result, WindowResult
 from egosense.sensors.chunks import AudioChunk, VideoFrame
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from tools.calibration.recordings import RATE, read_sound
 
 CAMERA_OFF_SECONDS, LOOP_SECONDS = 20, 60

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.recognition.context import BenchmarkContext, labels_of, replay, top_1, truth_of
 from egosense.runtime.replay import replay_source
 from egosense.runtime.results import EventStart, WindowResult
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from tools.calibration.recordings import LABELLED_AGAINST
 
 ABSENT = (

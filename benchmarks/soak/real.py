@@ -14,7 +14,7 @@ from benchmarks.live.wearable import ALL, open_wearable
 from benchmarks.phone.footage import prepare
 from benchmarks.phone.streaming import streaming
 from benchmarks.soak.ledger import Ledger, resources
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from tests.virtual_devices.phone import set_locked
 
 REPORTS = 5

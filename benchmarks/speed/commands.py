@@ -21,7 +21,7 @@ from benchmarks.speed import recordings
 from benchmarks.speed.encoders import BASELINE, INPUTS, take_turns
 from egosense.sensors.chunks import VideoFrame
 from egosense.sensors.ego4d.moments import moment_names
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 
 HEADER = "| Work | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|"
 HOUR = 3600

@@ -18,7 +18,7 @@ from egosense.api.diagnostics.bench import Lap, Timing
 from egosense.runtime.windows.mel import whisper_spectrogram
 from egosense.sensors.chunks import AudioChunk, VideoFrame
 from egosense.sensors.files.manifest import read_manifest
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 
 BASELINE = "PyTorch fp32"
 INPUTS = 48

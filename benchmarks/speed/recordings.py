@@ -8,7 +8,7 @@ import av
 import numpy as np
 
 from egosense.sensors.chunks import ImuChunk
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from tools.calibration.recordings import RATE, read_sound
 
 IMU_HEADER = "time (s),ax (m/s^2),ay (m/s^2),az (m/s^2),gx (rad/s),gy (rad/s),gz (rad/s)"

@@ -21,8 +21,8 @@ from egosense.runtime.windows.cache import TokenCache
 from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.packing import pack_windows
 from egosense.runtime.windows.tokens import EncodedWindow, Tokens
-from egosense.sensors.files.source import open_source
 from egosense.sensors.names import Sensor
+from egosense.sensors.opening import open_source
 
 CLASSES, GROUPS = 65, 200
 TOKENS: dict[Sensor, int] = {"video": 20, "audio": 10, "imu": 20}

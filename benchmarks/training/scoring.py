@@ -17,8 +17,8 @@ from egosense.runtime.scoring.scorer import Scorer
 from egosense.runtime.scoring.vectors import Vectors
 from egosense.runtime.windows.cache import TokenCache
 from egosense.sensors.files.manifest import ManifestRow
-from egosense.sensors.files.source import open_source
 from egosense.sensors.names import Sensor, Subset
+from egosense.sensors.opening import open_source
 from egosense.training.data.episodes import EpisodeSampler
 from egosense.training.evaluation.figures import Figure
 

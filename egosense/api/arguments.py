@@ -9,8 +9,8 @@ import msgspec
 
 from egosense.errors import InputError
 from egosense.library.editor import Texts, listed
-from egosense.sensors.files.options import SourceOptions, parse_seconds
 from egosense.sensors.names import Sensor, parse_sensors
+from egosense.sensors.options import SourceOptions, parse_seconds
 
 AnyPath = str | PathLike[str]
 # Such as 90, "1:30" or "1m30s".

@@ -15,9 +15,9 @@ from egosense.runtime.embedding.model import Model
 from egosense.runtime.scoring.vectors import SPACES, Vectors
 from egosense.runtime.windows.schedule import Schedule
 from egosense.runtime.windows.stream import WindowStream, encode_chunks, read_chunks
-from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import SENSORS
+from egosense.sensors.options import SourceOptions
 
 # The spaces "video" and "audio" get other names, so that a reader does not take them for sensors.
 _COLUMN_NAMES = {"video": "picture", "audio": "sound", "shared": "fusion"}

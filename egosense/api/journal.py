@@ -26,9 +26,9 @@ from egosense.journal.times import When, period_between
 from egosense.library.editor import Texts
 from egosense.library.store import LibraryStore
 from egosense.runtime.embedding.model import Model
-from egosense.sensors.files.options import SourceOptions
-from egosense.sensors.files.source import open_source
 from egosense.sensors.names import SENSORS
+from egosense.sensors.opening import open_source
+from egosense.sensors.options import SourceOptions
 
 Moments = Sequence[Moment | Entry | str] | str | Moment | Entry
 

@@ -23,8 +23,8 @@ from egosense.library.database import IN_MEMORY
 from egosense.library.editor import Editor, Texts
 from egosense.library.records import Kind
 from egosense.library.store import LibraryStore
-from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import SENSORS
+from egosense.sensors.options import SourceOptions
 
 if TYPE_CHECKING:
     from egosense.library.teaching import Feedback

@@ -29,10 +29,10 @@ from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
 from egosense.runtime.replay import replay_source
 from egosense.runtime.results import Result
 from egosense.runtime.windows.schedule import Windowing
-from egosense.sensors.files.options import SourceOptions
-from egosense.sensors.files.source import open_source
 from egosense.sensors.files.tracks import Source, Switch
 from egosense.sensors.names import SENSORS, Sensor, parse_sensor
+from egosense.sensors.opening import open_source
+from egosense.sensors.options import SourceOptions
 
 HISTORY_SECONDS = 60.0
 

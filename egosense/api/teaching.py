@@ -18,10 +18,10 @@ from egosense.progress import with_progress
 from egosense.runtime.embedding.model import Model
 from egosense.sensors.files.folders import children, recordings_in
 from egosense.sensors.files.manifest import read_manifest, split_name
-from egosense.sensors.files.options import SourceOptions
-from egosense.sensors.files.source import open_source
 from egosense.sensors.imu.log_files import is_log_name
 from egosense.sensors.names import Sensor
+from egosense.sensors.opening import open_source
+from egosense.sensors.options import SourceOptions
 from egosense.sensors.recording.folder import is_recording
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ import typer
 from egosense.cli.option_groups import group
 from egosense.folders import home_folder
 from egosense.sensors.devices.choices import DeviceChoices
-from egosense.sensors.files.options import SourceOptions, parse_seconds
 from egosense.sensors.names import parse_sensors
+from egosense.sensors.options import SourceOptions, parse_seconds
 from egosense.service.outputs.destinations import Destinations
 from egosense.service.web.sites import ServerOptions
 

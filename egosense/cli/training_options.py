@@ -10,8 +10,8 @@ import typer
 from egosense.cli import options
 from egosense.cli.option_groups import group
 from egosense.errors import InputError
-from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import Sensor, parse_sensors
+from egosense.sensors.options import SourceOptions
 
 if TYPE_CHECKING:
     from egosense.training.workspace import Request

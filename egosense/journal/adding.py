@@ -22,9 +22,9 @@ from egosense.journal.writer import JournalWriter
 from egosense.library.catalog import Catalog
 from egosense.runtime.recognizer import RecognizerOptions
 from egosense.runtime.replay import replay_source, watched
-from egosense.sensors.files.options import SourceOptions
-from egosense.sensors.files.source import open_source
 from egosense.sensors.files.tracks import Source
+from egosense.sensors.opening import open_source
+from egosense.sensors.options import SourceOptions
 
 Outcome = Literal["added", "resumed", "moved", "already there", "failed"]
 

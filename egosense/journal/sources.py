@@ -15,10 +15,10 @@ from egosense.journal.records import Recording
 from egosense.journal.times import is_plausible
 from egosense.sensors.files.container import open_container
 from egosense.sensors.files.folders import recordings_in
-from egosense.sensors.files.options import NO_IMU, SourceOptions
-from egosense.sensors.files.source import open_source
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.imu.log_files import is_log_name
+from egosense.sensors.opening import open_source
+from egosense.sensors.options import NO_IMU, SourceOptions
 from egosense.sensors.recording.folder import INDEX_NAME, RecordingIndex, is_recording
 
 # A long file's digest is of this many samples of it, each of a megabyte.

@@ -125,7 +125,7 @@ class ExampleSamples:
 
     def _encode_again(self, example: Example) -> Sequence[EncodedWindow]:
         # The file readers would add a tenth of a second to every live start.
-        from egosense.sensors.files.source import open_source
+        from egosense.sensors.opening import open_source
 
         origin = example.origin
         with suppress(OSError, InputError):

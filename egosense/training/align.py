@@ -16,8 +16,8 @@ from egosense.runtime.bundle import Bundle
 from egosense.runtime.bundle_writer import check_destination, previous_alignment_folder
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.files.manifest import ManifestRow, read_manifest, split_name
-from egosense.sensors.files.source import open_source
 from egosense.sensors.names import SENSORS, Subset
+from egosense.sensors.opening import open_source
 from egosense.text import counted
 from egosense.training.bundling.calibration import Trust
 from egosense.training.bundling.privacy import divide_for_bundle

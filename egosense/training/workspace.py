@@ -21,8 +21,8 @@ from egosense.runtime.embedding.summaries import INPUT_SENSORS, SUMMARIES
 from egosense.runtime.scoring.vectors import unit
 from egosense.runtime.words.prompts import embed_wordings, prompts_for
 from egosense.sensors.files.manifest import ManifestRow
-from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import SENSORS, Subset
+from egosense.sensors.options import SourceOptions
 from egosense.training.config import Config
 from egosense.training.data.checks import limited
 from egosense.training.data.extraction import Survey, TokenStore, extract, survey

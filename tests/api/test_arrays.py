@@ -3,7 +3,7 @@ import pytest
 
 from egosense import InputError
 from egosense.api.arrays import MotionReader, frame_of, sound_of
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 
 
 @pytest.fixture(scope="module")

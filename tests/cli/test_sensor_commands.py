@@ -8,7 +8,7 @@ import sys
 import pytest
 from PIL import Image
 
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from egosense.sensors.switches import Switches
 from tests.sensors.ego4d.download import build
 from tests.sensors.media import write_media

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from egosense.journal.sources import clock_time
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 
 
 @pytest.fixture

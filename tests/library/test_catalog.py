@@ -13,7 +13,7 @@ from egosense.library.teaching import teach
 from egosense.runtime.backends.onnx_runtime import open_plain
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.scoring.activity import Rules
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from tests.signals import write_wav
 
 

@@ -1,8 +1,8 @@
 from egosense.runtime.recognizer import RecognizerOptions
 from egosense.runtime.replay import replay_source
 from egosense.runtime.results import WindowResult
-from egosense.sensors.files.source import open_source
 from egosense.sensors.names import SENSORS
+from egosense.sensors.opening import open_source
 
 
 def last_window(catalog, path, sensors=SENSORS):

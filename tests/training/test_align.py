@@ -14,7 +14,7 @@ from egosense.runtime.bundle import Bundle
 from egosense.runtime.bundle_writer import undo_alignment
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.windows.tokens import EncodedWindow
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from egosense.training.align import align, rows_of_manifest, rows_of_sources
 from egosense.training.bundling.writing import read_weights
 from egosense.training.train import train

@@ -15,8 +15,8 @@ from egosense.runtime.bundle import Bundle
 from egosense.runtime.embedding.calibration import ARRAYS_NAME, read_arrays, write_arrays
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.windows.stream import encode_span
-from egosense.sensors.files.source import open_source
 from egosense.sensors.names import SENSORS
+from egosense.sensors.opening import open_source
 from egosense.training import train as training
 from egosense.training.config import load_config
 from egosense.training.train import train

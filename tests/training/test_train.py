@@ -17,8 +17,8 @@ from egosense.runtime.embedding.model import Model
 from egosense.runtime.embedding.motion import packaged_graph
 from egosense.runtime.embedding.spaces import summarise_video
 from egosense.runtime.results import WindowResult
-from egosense.sensors.files.source import open_source
 from egosense.sensors.names import SENSORS, subsets
+from egosense.sensors.opening import open_source
 from egosense.training.evaluation.evaluate import evaluate
 from egosense.training.train import train
 from tests.training.made_up import small_config

@@ -16,7 +16,7 @@ from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.tokens import EncodedWindow, Tokens
 from egosense.sensors.chunks import AudioChunk, Floats
 from egosense.sensors.files.manifest import ManifestRow, read_manifest
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 
 RATE = 16_000
 WINDOW = 5 * RATE

@@ -15,8 +15,8 @@ from egosense.runtime.embedding.motion import MAX_PATCHES
 from egosense.runtime.windows.imu import ImuBuffer
 from egosense.sensors.chunks import ImuChunk
 from egosense.sensors.files.manifest import ManifestRow, read_manifest
-from egosense.sensors.files.source import open_source
-from egosense.sensors.files.table import read_rows
+from egosense.sensors.opening import open_source
+from egosense.sensors.table import read_rows
 from tools.imu_pretraining.labels import classes_of
 
 WINDOW_SAMPLES = MAX_PATCHES * PATCH

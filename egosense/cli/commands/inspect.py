@@ -7,7 +7,7 @@ import typer
 
 from egosense.cli import options
 from egosense.cli.option_groups import group, with_groups
-from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.options import SourceOptions
 
 app = typer.Typer()
 
@@ -32,8 +32,8 @@ def inspect(
     from json import dumps
 
     from egosense.overwriting import check_replaceable, keep_receipt
-    from egosense.sensors.files.source import open_source
     from egosense.sensors.files.summary import describe, summarise
+    from egosense.sensors.opening import open_source
 
     opened = open_source(source, reading, warn=json)
     if plot:

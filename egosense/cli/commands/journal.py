@@ -12,7 +12,7 @@ from egosense.cli import options
 from egosense.cli.option_groups import group, with_groups
 from egosense.cli.printing import print_records
 from egosense.cli.selection import selected_activities
-from egosense.sensors.files.options import SourceOptions
+from egosense.sensors.options import SourceOptions
 from egosense.text import counted
 from egosense.wording import duration
 

@@ -19,8 +19,8 @@ from egosense.cli.option_groups import group, with_groups
 from egosense.cli.printing import print_records
 from egosense.cli.selection import selected_activities
 from egosense.errors import InputError
-from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import parse_sensor, parse_sensors
+from egosense.sensors.options import SourceOptions
 from egosense.service.outputs.destinations import Destinations
 from egosense.service.web.sites import ServerOptions
 

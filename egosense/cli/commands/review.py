@@ -12,8 +12,8 @@ from egosense.cli.commands.journal import Since, Until, can_ask, explain_nothing
 from egosense.cli.option_groups import group, with_groups
 from egosense.cli.printing import print_records
 from egosense.errors import InputError
-from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import parse_sensors
+from egosense.sensors.options import SourceOptions
 from egosense.text import counted
 from egosense.wording import clock, duration, one_line
 

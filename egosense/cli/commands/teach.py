@@ -10,8 +10,8 @@ import typer
 from egosense.cli import options
 from egosense.cli.option_groups import group, with_groups
 from egosense.errors import InputError
-from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import parse_sensors
+from egosense.sensors.options import SourceOptions
 from egosense.text import counted
 
 log = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ import re
 
 import numpy as np
 
+from egosense.sensors import table
 from egosense.sensors.chunks import GRAVITY, ImuChunk, Seconds
 from egosense.sensors.clock import DeviceClock
 from egosense.sensors.devices.choices import DeviceChoices
 from egosense.sensors.devices.driver import DeviceError
-from egosense.sensors.files import table
 from egosense.sensors.imu import inference, units
 from egosense.sensors.imu.columns import (
     Axes,

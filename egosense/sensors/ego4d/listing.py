@@ -9,8 +9,8 @@ from egosense.errors import InputError
 from egosense.sensors.ego4d.metadata import overlap
 from egosense.sensors.ego4d.source import open_file
 from egosense.sensors.ego4d.tree import Tree
-from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import SENSORS, Sensor
+from egosense.sensors.options import SourceOptions
 from egosense.text import counted
 
 # A download this small gets `--check` without asking, which takes a few seconds.

@@ -20,8 +20,8 @@ from egosense.sensors.ego4d.samples import (
     unlabelled_samples,
 )
 from egosense.sensors.ego4d.tree import Tree, download_command, imu_advice, video_advice
-from egosense.sensors.files.table import csv_text
 from egosense.sensors.names import Sensor
+from egosense.sensors.table import csv_text
 from egosense.text import counted
 
 MANIFEST_NAME, IDS_NAME = "manifest.csv", "to_download.txt"

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from egosense.errors import InputError
-from egosense.sensors.files.table import read_rows
+from egosense.sensors.table import read_rows
 
 SHIPPED_LABEL_MAP = Path(__file__).with_name("moments.csv")
 _SETS = ("base", "novel", "ignore")

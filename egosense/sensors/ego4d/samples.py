@@ -10,9 +10,9 @@ from egosense.sensors.ego4d.metadata import Clip, Span, VideoInfo, overlap, unio
 from egosense.sensors.ego4d.moments import MomentClass, moment_key
 from egosense.sensors.ego4d.source import open_file
 from egosense.sensors.ego4d.tree import Tree
-from egosense.sensors.files.options import NO_IMU, SourceOptions
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import Sensor
+from egosense.sensors.options import NO_IMU, SourceOptions
 
 SAMPLE_SECONDS = 5.0
 # A shorter activity would fill under half of its sample.

@@ -8,9 +8,9 @@ from egosense.sensors.ego4d.metadata import VideoInfo
 from egosense.sensors.ego4d.moments import readable
 from egosense.sensors.ego4d.tree import CLIP_FOLDERS, Tree, imu_advice, video_advice
 from egosense.sensors.files.media import probe
-from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.files.tracks import Annotation, JoinedPictures, JoinedSound, Source
 from egosense.sensors.imu.log import read_log
+from egosense.sensors.options import SourceOptions
 
 
 def open_uid(name: str, tree: Tree, options: SourceOptions) -> Source:

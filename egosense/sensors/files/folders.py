@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from egosense.errors import InputError
-from egosense.sensors.files.table import column_key
 from egosense.sensors.imu.log_files import is_log_name
+from egosense.sensors.table import column_key
 
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from egosense.errors import InputError
-from egosense.sensors.files import table
+from egosense.sensors import table
 from egosense.sensors.files.folders import RecordingFinder
 from egosense.sensors.files.labels import exports
 from egosense.sensors.files.labels.columns import SpanReader, is_header, names_files, read_columns

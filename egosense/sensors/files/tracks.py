@@ -9,9 +9,9 @@ from typing import Generic, Protocol, TypeVar
 
 from egosense.errors import InputError
 from egosense.sensors.chunks import AudioChunk, Chunk, VideoFrame
-from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.imu.track import ImuTrack
 from egosense.sensors.names import SENSORS, Sensor
+from egosense.sensors.options import SourceOptions
 
 
 class Track(Protocol):

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from egosense.sensors import table
 from egosense.sensors.chunks import GRAVITY, Seconds
-from egosense.sensors.files import table
 from egosense.sensors.imu import inference, units
 from egosense.sensors.imu.loading import clock_seconds
 from egosense.sensors.imu.series import Readings, usual_step

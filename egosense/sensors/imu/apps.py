@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 
 from egosense.errors import InputError
+from egosense.sensors import table
 from egosense.sensors.chunks import GRAVITY, Seconds
-from egosense.sensors.files import table
 from egosense.sensors.imu import units
 from egosense.sensors.imu.log_files import LogFile
 from egosense.sensors.imu.series import Readings

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from egosense.errors import InputError
+from egosense.sensors import table
 from egosense.sensors.chunks import GRAVITY, Seconds
-from egosense.sensors.files import table
-from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.imu import advice, apps, inference, units
 from egosense.sensors.imu.columns import (
     QUATERNION_ADVICE,
@@ -27,6 +26,7 @@ from egosense.sensors.imu.series import PAGE_SECONDS, Readings, Series
 from egosense.sensors.imu.sheet import Sheet, first_numbers, open_sheet
 from egosense.sensors.imu.track import ImuTrack, Signal
 from egosense.sensors.imu.units import Unit
+from egosense.sensors.options import SourceOptions
 
 _EXCERPT_PAGES = 6
 _CREDIBLE_GRAVITY = (0.5 * GRAVITY, 1.6 * GRAVITY)

@@ -13,7 +13,7 @@ from typing import IO, cast
 import msgspec
 
 from egosense.errors import InputError
-from egosense.sensors.files import table
+from egosense.sensors import table
 from egosense.text import open_text
 
 TEXT_SUFFIXES = (".csv", ".csv.gz", ".gcsv", ".tsv", ".tsv.gz", ".txt", ".txt.gz", ".log", ".dat")

@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 
 from egosense.errors import InputError
-from egosense.sensors.files import table
+from egosense.sensors import table
 from egosense.sensors.imu.columns import ColumnLayout, TimeColumn, read_header
 from egosense.sensors.imu.dialects import Dialect, find_dialect
 from egosense.sensors.imu.log_files import LogFile

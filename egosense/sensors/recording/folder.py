@@ -9,9 +9,9 @@ import msgspec
 
 from egosense.errors import InputError
 from egosense.sensors.files.media import Media, probe
-from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.files.tracks import JoinedPictures, JoinedSound, Source, Switch
 from egosense.sensors.imu.log import read_log
+from egosense.sensors.options import SourceOptions
 
 INDEX_NAME = "recording.json"
 IMU_NAME = "imu.csv"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from egosense.errors import InputError
 from egosense.journal.records import LIVE, Entry
 from egosense.overwriting import check_replaceable, replace_text
-from egosense.sensors.files.table import csv_text
+from egosense.sensors.table import csv_text
 from egosense.service.outputs import report
 from egosense.service.outputs.summary import Line, listing, time_spent
 from egosense.text import counted

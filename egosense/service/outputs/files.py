@@ -16,7 +16,7 @@ from egosense import overwriting
 from egosense.errors import InputError
 from egosense.overwriting import begins_with, check_replaceable, has_content
 from egosense.runtime.results import Result, WindowResult
-from egosense.sensors.files.table import csv_text
+from egosense.sensors.table import csv_text
 from egosense.service.outputs.lines import json_line
 from egosense.service.outputs.output import Output
 from egosense.service.outputs.timeline import Timeline, timeline_for

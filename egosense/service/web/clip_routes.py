@@ -12,8 +12,8 @@ from starlette.requests import ClientDisconnect
 from egosense.errors import InputError
 from egosense.runtime.recognizer import RecognizerOptions
 from egosense.runtime.replay import replay_source
-from egosense.sensors.files.source import open_source
 from egosense.sensors.names import parse_sensors
+from egosense.sensors.opening import open_source
 from egosense.sensors.phone.admission import Refusal
 from egosense.service.live_catalog import LiveCatalog
 from egosense.service.outputs.lines import json_line

@@ -17,8 +17,8 @@ from egosense.journal.records import Entry, Moment, Period, place_of
 from egosense.journal.review import Recurring, recurring, review
 from egosense.journal.search import search, search_like
 from egosense.journal.times import period_between
-from egosense.sensors.files.options import SourceOptions
 from egosense.sensors.names import parse_sensors
+from egosense.sensors.options import SourceOptions
 from egosense.service.lesson import StrictBody
 from egosense.service.outputs.diary import FORMATS
 from egosense.service.web.routes import State

@@ -25,10 +25,10 @@ from egosense.runtime.windows.schedule import Windowing, covering_spans
 from egosense.runtime.windows.stream import encode_span
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.files.manifest import ManifestRow
-from egosense.sensors.files.options import SourceOptions
-from egosense.sensors.files.source import open_source
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import SENSORS, Subset
+from egosense.sensors.opening import open_source
+from egosense.sensors.options import SourceOptions
 from egosense.training.data.checks import PROBLEMS_SHOWN, refuse
 from egosense.training.data.samples import NO_LABEL, SAMPLE, Samples
 

@@ -15,10 +15,10 @@ from egosense.runtime.recognizer import RecognizerOptions
 from egosense.runtime.replay import replay_source
 from egosense.runtime.results import EventEnd, EventStart, Result, WindowResult
 from egosense.sensors.files.manifest import ManifestRow
-from egosense.sensors.files.options import SourceOptions
-from egosense.sensors.files.source import open_source
 from egosense.sensors.files.tracks import Annotation
 from egosense.sensors.names import SENSORS, Sensor
+from egosense.sensors.opening import open_source
+from egosense.sensors.options import SourceOptions
 from egosense.text import name_key
 from egosense.wording import one_line
 

@@ -16,7 +16,7 @@ from msgspec import structs
 
 from egosense.errors import InputError
 from egosense.overwriting import check_replaceable, replacing
-from egosense.sensors.files.table import not_a_formula
+from egosense.sensors.table import not_a_formula
 from egosense.training.evaluation.figures import Prediction, Results, Table
 
 LEGEND = "Accuracy in per cent, with its 95% interval."

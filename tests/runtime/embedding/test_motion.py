@@ -19,7 +19,7 @@ from egosense.runtime.embedding.motion import WEIGHTS_FOLDER, MotionSpaces, moti
 from egosense.runtime.windows.imu import ImuBuffer
 from egosense.runtime.windows.tokens import Tokens
 from egosense.sensors.files.manifest import read_manifest
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 
 
 @pytest.fixture(scope="module")

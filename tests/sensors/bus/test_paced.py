@@ -9,7 +9,7 @@ from egosense.errors import InputError
 from egosense.sensors.bus.paced import PacedFeed
 from egosense.sensors.chunks import VideoFrame
 from egosense.sensors.feed import ChunkQueue
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from tests.sensors.media import clock_picture, only, write_media
 from tests.sensors.motion import SI_HEADER, nodding, table
 from tests.sensors.waiting import collect

@@ -9,8 +9,8 @@ from egosense.sensors.ego4d.manifest import Selection, check_folder
 from egosense.sensors.ego4d.moments import SHIPPED_LABEL_MAP, read_label_map
 from egosense.sensors.ego4d.tree import open_tree
 from egosense.sensors.files.manifest import read_manifest
-from egosense.sensors.files.source import open_source
 from egosense.sensors.names import SENSORS
+from egosense.sensors.opening import open_source
 from egosense.training.data.checks import check_rows
 from tests.sensors.ego4d.download import WASHING, WEEDING
 

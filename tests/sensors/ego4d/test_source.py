@@ -8,8 +8,8 @@ from egosense.journal.sources import described, reopened
 from egosense.sensors.ego4d.listing import checked, list_entries
 from egosense.sensors.ego4d.moments import SHIPPED_LABEL_MAP, moment_key, read_label_map
 from egosense.sensors.ego4d.tree import open_tree
-from egosense.sensors.files.options import SourceOptions
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
+from egosense.sensors.options import SourceOptions
 from tests.sensors.media import only, readings, shown_seconds
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from egosense.sensors.files.gopro import parse_telemetry
-from egosense.sensors.files.source import open_source
 from egosense.sensors.files.summary import summarise
+from egosense.sensors.opening import open_source
 from tests.sensors.media import readings
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from egosense.sensors.files.container import decode_from
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from tests.sensors.media import write_media
 
 

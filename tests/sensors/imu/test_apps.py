@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from egosense.errors import InputError
-from egosense.sensors.files.options import SourceOptions
-from egosense.sensors.files.source import open_source
 from egosense.sensors.files.summary import summarise
+from egosense.sensors.opening import open_source
+from egosense.sensors.options import SourceOptions
 from tests.sensors.media import readings
 from tests.sensors.motion import G, nodding, table
 

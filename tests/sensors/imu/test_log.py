@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from egosense.errors import InputError
-from egosense.sensors.files.options import SourceOptions
-from egosense.sensors.files.source import open_source
 from egosense.sensors.imu import log_files, sheet
+from egosense.sensors.opening import open_source
+from egosense.sensors.options import SourceOptions
 from tests.sensors.media import readings
 from tests.sensors.motion import SI_HEADER, G, nodding, table
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from egosense.errors import InputError
-from egosense.sensors.files.options import SourceOptions
-from egosense.sensors.files.source import open_source
 from egosense.sensors.files.summary import summarise
 from egosense.sensors.imu.preamble import stated_rate
+from egosense.sensors.opening import open_source
+from egosense.sensors.options import SourceOptions
 from tests.sensors.imu.test_log import ACCEL, CLEAN, DEGREES, GYRO, TIMES, assert_is_nodding, opened
 from tests.sensors.media import readings
 from tests.sensors.motion import SI_HEADER, G, table

@@ -10,8 +10,8 @@ import pytest
 
 from egosense.errors import InputError
 from egosense.sensors.chunks import VideoFrame
-from egosense.sensors.files.source import open_source
 from egosense.sensors.files.tracks import Switch
+from egosense.sensors.opening import open_source
 from egosense.sensors.recording.recorder import Recorder
 from tests.sensors.media import clock_picture, only, readings, shown_seconds
 from tests.signals import merged, motion_chunks, sound_chunks

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from benchmarks.live.running import Running
 from egosense.library.store import LibraryStore
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from egosense.service.web.server import WebServer
 from egosense.service.web.sites import ServerOptions
 from tests.needs import need

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from egosense.sensors.bus import wire
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
 from egosense.service.web.preview import Preview
 
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from egosense.errors import InputError
-from egosense.sensors.files.options import parse_seconds, parse_time, seconds_in
-from egosense.sensors.files.table import MISSING, column_key
+from egosense.sensors.options import parse_seconds, parse_time, seconds_in
+from egosense.sensors.table import MISSING, column_key
 
 # In order of preference, without spaces or punctuation.
 _PATHS = (

@@ -7,8 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from egosense.errors import InputError
-from egosense.sensors.files import table
-from egosense.sensors.files.options import parse_seconds
+from egosense.sensors import table
+from egosense.sensors.options import parse_seconds
 from egosense.text import counted
 
 log = logging.getLogger(__name__)

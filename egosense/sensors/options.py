@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from egosense.errors import InputError
-from egosense.sensors.files.table import ungrouped
+from egosense.sensors.table import ungrouped
 
 NO_IMU = Path("none")
 

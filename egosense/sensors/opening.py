@@ -11,12 +11,12 @@ from egosense.sensors.ego4d import source as ego4d
 from egosense.sensors.ego4d.tree import open_tree, tree_holding
 from egosense.sensors.files import gopro
 from egosense.sensors.files.media import probe
-from egosense.sensors.files.options import NO_IMU, SourceOptions
 from egosense.sensors.files.photo import PHOTO_SUFFIXES, open_photo
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.imu.log import NotAnImuLog, read_log
 from egosense.sensors.imu.log_files import MAX_FILES, is_log_name
 from egosense.sensors.imu.track import ImuTrack
+from egosense.sensors.options import NO_IMU, SourceOptions
 from egosense.sensors.recording.folder import is_recording, open_recording
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from egosense.errors import InputError
-from egosense.sensors.files.options import NO_IMU, SourceOptions, parse_seconds
-from egosense.sensors.files.source import open_source
+from egosense.sensors.opening import open_source
+from egosense.sensors.options import NO_IMU, SourceOptions, parse_seconds
 from tests.sensors.media import clock_picture, only, pitch, readings, shown_seconds, write_media
 from tests.sensors.motion import SI_HEADER, nodding, table
 
