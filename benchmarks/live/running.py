@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import psutil
 
-from egosense.service.web.remote import Remote
+from egosense.api.remote import Remote
 
 Found = TypeVar("Found")
 

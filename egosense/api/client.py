@@ -13,10 +13,10 @@ import msgspec
 from websockets.exceptions import ConnectionClosedOK, InvalidStatus, WebSocketException
 from websockets.sync.client import connect
 
+from egosense.api.registry import SCHEMA_VERSION
+from egosense.api.remote import Remote
 from egosense.errors import InputError
 from egosense.runtime.results import Result
-from egosense.service.outputs.status import SCHEMA_VERSION
-from egosense.service.web.remote import Remote
 
 logger = logging.getLogger(__name__)
 

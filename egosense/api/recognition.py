@@ -23,6 +23,7 @@ from egosense.errors import InputError
 from egosense.library.catalog import Catalog
 from egosense.library.editor import Texts
 from egosense.library.records import Kind
+from egosense.library.takes import take_from_windows
 from egosense.library.teaching import Feedback, teach
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
@@ -186,7 +187,7 @@ class Recognizer:
         last_seconds = seconds_of(last_seconds)
         if not 0 < last_seconds <= HISTORY_SECONDS:
             raise InputError(f"A take lasts up to {HISTORY_SECONDS:g} s, not {last_seconds:g}.")
-        take = self._core.recent(self._now - last_seconds, self._now)
+        take = take_from_windows(self._core.history(), self._now - last_seconds, self._now)
         feedback = teach(self._catalog, name, take, kind=kind, use_words=use_words, track=track)
         # What is taught joins the activities that were named.
         if self._catalog.only is not None and name and not self._catalog.find(name):

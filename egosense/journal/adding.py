@@ -77,7 +77,7 @@ def _add(
         other = f"It is the same as {recording.source}." * (recording.source != source.name)
         return Added(source.name, "already there", *shown, other)
     writer = JournalWriter(journal.folder, journal.model, recording, after=read_until or -math.inf)
-    options = RecognizerOptions(journal_writer=writer)
+    options = RecognizerOptions(listener=writer)
     start = max((read_until or 0) - options.windowing.seconds, 0)
     results = replay_source(catalog(), source, options=options, start=start)
     for _ in watched(results, source.name, source.duration):

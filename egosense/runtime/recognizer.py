@@ -2,13 +2,11 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
-from egosense.journal.writer import JournalWriter
 from egosense.library.catalog import Catalog
-from egosense.library.records import Take
-from egosense.library.takes import take_from_windows
 from egosense.runtime.camera_policy import OnDemandCamera
 from egosense.runtime.interpreter import Interpreter
 from egosense.runtime.results import EndReason, Result
@@ -27,6 +25,18 @@ MAX_WAITING_FRAMES = 4
 CameraPolicy = Literal["always", "on-demand"]
 
 
+class Listener(Protocol):
+    """Follows all that a recognizer takes in and makes, as the journal's writer does."""
+
+    def see(self, chunk: Chunk) -> None: ...
+
+    def offer(self, window: EncodedWindow, results: Sequence[Result]) -> None: ...
+
+    def purge(self, sensor: Sensor) -> None: ...
+
+    def close(self, results: Sequence[Result]) -> None: ...
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RecognizerOptions:
     # A sensor that is not here cannot be switched on.
@@ -35,12 +45,11 @@ class RecognizerOptions:
     camera_policy: CameraPolicy = "always"
     # When the first window begins.
     origin: float = 0.0
-    # How far back `recent` reaches.
+    # How far back `history` reaches.
     history_seconds: float = 0.0
     # Set for a live run, so that its event ids differ from any other's.
     run_id: str = ""
-    # What fills the journal.
-    journal_writer: JournalWriter | None = None
+    listener: Listener | None = None
 
 
 class StreamRecognizer:
@@ -75,8 +84,8 @@ class StreamRecognizer:
 
     def push(self, chunk: Chunk) -> None:
         self.stream.push(chunk)
-        if self.options.journal_writer and chunk.sensor in self._switched_on:
-            self.options.journal_writer.see(chunk)
+        if self.options.listener and chunk.sensor in self._switched_on:
+            self.options.listener.see(chunk)
 
     def read_ahead(self, chunk: Chunk) -> None:
         """`push`, for a recording: a frame is encoded meanwhile, if a window will need it."""
@@ -93,8 +102,8 @@ class StreamRecognizer:
         if not on:
             self._history = deque(window.without(sensor) for window in self._history)
             self._interpreter.background.purge(sensor)
-            if self.options.journal_writer:
-                self.options.journal_writer.purge(sensor)
+            if self.options.listener:
+                self.options.listener.purge(sensor)
         if sensor == "video" and self._camera:
             self._camera.forget()
 
@@ -124,8 +133,8 @@ class StreamRecognizer:
         spans = self._schedule.final(at) if reason == "source ended" else []
         results = [result for span in spans for result in self._recognise(span)]
         ends = self._interpreter.events.close(at=at, reason=reason)
-        if self.options.journal_writer:
-            self.options.journal_writer.close(ends)
+        if self.options.listener:
+            self.options.listener.close(ends)
         return [*results, *ends]
 
     def reset(self, at: float) -> list[Result]:
@@ -133,8 +142,9 @@ class StreamRecognizer:
         self.stream.forget_before(math.inf)
         return self.close(at, "sensor lost")
 
-    def recent(self, start: float, end: float) -> Take:
-        return take_from_windows(list(self._history), start, end)
+    def history(self) -> list[EncodedWindow]:
+        """The recent windows, to teach from."""
+        return list(self._history)
 
     def sensor_states(self, now: float) -> dict[Sensor, SensorState]:
         states = {sensor: self.stream.state(sensor, now) for sensor in self.options.sensors}
@@ -151,8 +161,8 @@ class StreamRecognizer:
         if self._camera and "video" in self._switched_on:
             self._camera.update(window, vectors, is_sure=result.activity is not None)
             self.stream.switch("video", on=self._camera.wanted, at=window.end)
-        if self.options.journal_writer:
-            self.options.journal_writer.offer(window, events)
+        if self.options.listener:
+            self.options.listener.offer(window, events)
         return [result, *events]
 
     def _remember(self, window: EncodedWindow) -> None:

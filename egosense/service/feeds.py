@@ -63,7 +63,7 @@ def run_live(
         plan = RunPlan(
             kind="run",
             name=SOURCE_NAME,
-            options=replace(options, sensors=sensors, run_id=run_id, journal_writer=journal_writer),
+            options=replace(options, sensors=sensors, run_id=run_id, listener=journal_writer),
             end=math.inf if duration is None else duration,
         )
         feed.begin()

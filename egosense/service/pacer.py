@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from egosense.api.registry import ServiceKind
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
 from egosense.runtime.results import EndReason, Result
 from egosense.runtime.windows.schedule import DIGITS
@@ -12,7 +13,6 @@ from egosense.sensors.chunks import Chunk
 from egosense.sensors.files.tracks import Source, Switch
 from egosense.sensors.names import Sensor
 from egosense.sensors.switches import Switches
-from egosense.service.outputs.status import ServiceKind
 
 # Drivers send in batches, so with a short hop a few windows fall due together.
 LIVE_MAX_LAG_SECONDS = 0.5

@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 
+from egosense.api.registry import ServiceKind, register
 from egosense.errors import InputError
 from egosense.library.catalog import Catalog
 from egosense.sensors.devices.choices import DeviceChoices
@@ -22,12 +23,11 @@ from egosense.service.loop import Service
 from egosense.service.outputs.destinations import Destinations
 from egosense.service.outputs.lines import Lines
 from egosense.service.outputs.output import Outputs
-from egosense.service.outputs.status import Display, ServiceKind, Status, StatusLog
+from egosense.service.outputs.status import Display, Status, StatusLog
 from egosense.service.outputs.streams import DetachedPrinter, Printer, outlasting_stdout
 from egosense.service.pacer import RunPlan
 from egosense.service.terminal import key_presses, on_signals
 from egosense.service.web.phone_link import PhoneLink
-from egosense.service.web.registry import register
 from egosense.service.web.server import WebServer
 from egosense.service.web.sites import ServerOptions
 from egosense.service.web.state import AppState

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from egosense.errors import InputError
 from egosense.library.records import Place, Take, clean_name
+from egosense.library.takes import take_from_windows
 from egosense.library.teaching import teach
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import Sensor
@@ -137,7 +138,9 @@ class Teacher:
         return window.end if window else 0.0
 
     def _recall(self, start: float, end: float) -> Take:
-        take = self._service.wait_for(lambda: self._service.recognizer.recent(start, end))
+        take = take_from_windows(
+            self._service.wait_for(self._service.recognizer.history), start, end
+        )
         span = round(max(start, self._service.teachable_from), 3), round(end, 3)
         return replace(take, place=Place(self._service.plan.options.run_id, *span))
 

@@ -13,11 +13,11 @@ from icalendar import Calendar
 from PIL import Image
 
 from egosense import Journal
+from egosense.api.registry import register
 from egosense.journal.writer import JournalWriter
 from egosense.library.catalog import Catalog
 from egosense.library.store import LibraryStore
 from egosense.service.live_catalog import LiveCatalog
-from egosense.service.web.registry import register
 from tests.day import BEEPS, BEGAN, write_day
 from tests.signals import write_wav
 

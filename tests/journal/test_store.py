@@ -143,7 +143,7 @@ def test_pictures_are_kept_only_if_asked_and_off_means_off(journal, pictures):
     writer = LiveJournalWriter(journal.folder, journal.model, "a1", lambda: ZERO, learn=False)
     catalog = Catalog(journal.model, journal.library, [])
     recognizer = StreamRecognizer(
-        catalog, source="live", options=RecognizerOptions(journal_writer=writer)
+        catalog, source="live", options=RecognizerOptions(listener=writer)
     )
     for chunk in merged(photo_frames("cat", 0, 7), sound_chunks("hiss", 0, 7), motion_chunks(0, 7)):
         recognizer.push(chunk)

@@ -13,9 +13,9 @@ import psutil
 import pytest
 
 from benchmarks.live.running import COMMAND, Running
+from egosense.api.remote import Remote
 from egosense.errors import InputError
 from egosense.library.store import LibraryStore
-from egosense.service.web.remote import Remote
 from tests.service.outputs.mosquitto import Listener, Mosquitto
 from tests.service.waiting import wait_until
 

@@ -24,7 +24,6 @@ from egosense.overwriting import check_replaceable, keep_receipt, was_edited
 from egosense.runtime.replay import watched
 from egosense.runtime.results import Record
 from egosense.sensors.files.tracks import Source
-from egosense.service.outputs.lines import json_line
 
 _FIRST_LINE = rb'\{"type": "source", "stamp": "(\w+)"'
 
@@ -120,7 +119,7 @@ class Worker:
         results = self._job.settings.replay(self._catalog, source)
         with draft.open("w", encoding="ascii") as file:
             print(json.dumps({"type": "source", "stamp": stamp, "source": source.name}), file=file)
-            file.writelines(f"{json_line(result)}\n" for result in shown(results))
+            file.writelines(f"{json.dumps(result.to_dict())}\n" for result in shown(results))
 
     def _stamp_in(self, path: Path) -> str | None:
         if self._catalog is None:

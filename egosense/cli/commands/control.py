@@ -31,8 +31,8 @@ def sensor(
 
     With no position, show the switches.
     """
+    from egosense.api.remote import Remote
     from egosense.sensors.switches import Switches
-    from egosense.service.web.remote import Remote
 
     chosen = SENSORS if name is None else (parse_sensor(name),)
     if position is not None:
@@ -81,7 +81,7 @@ def dashboard(
 ) -> None:
     """Print the address of the running dashboard, or serve one on the journal, with no sensor."""
     from egosense import secret_store as store
-    from egosense.service.web.remote import Remote
+    from egosense.api.remote import Remote
 
     if revoke:
         # The dashboard shows the phone's code.
@@ -114,10 +114,10 @@ def dashboard(
 
 def _browse(bundle: Path | None, backend: str, server: "ServerOptions") -> None:
     from egosense.api.library import Library
+    from egosense.api.remote import Remote
     from egosense.library.catalog import Catalog
     from egosense.service.outputs.destinations import Destinations
     from egosense.service.session import open_session
-    from egosense.service.web.remote import Remote
 
     library = Library(bundle=bundle, backend=backend)
     with open_session("journal", Destinations(), server) as session, library.load_model() as model:

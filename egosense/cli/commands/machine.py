@@ -37,9 +37,11 @@ def doctor(
     The exit status is 1 if anything fails. Nothing is downloaded or recorded.
     """
     from egosense.api.doctor import examine
+    from egosense.service.web.server import open_live_feed
 
     has_failed = False
-    for finding in examine(bundle, _with_settings_of_run(choices, context), seconds=seconds):
+    choices = _with_settings_of_run(choices, context)
+    for finding in examine(bundle, choices, open_live_feed, seconds=seconds):
         has_failed |= finding.status == "fail"
         plain = [f"{finding.status:<5} {finding.subject:<17} {finding.detail}"]
         plain += [f"{'':<23} {finding.fix}"] if finding.fix else []

@@ -91,10 +91,9 @@ def teach(
     kind: Kind = "background" if background else "counter" if counter else "example"
     used = parse_sensors(sensors)
     if not (sources or manifest or folder):
-        from egosense.service.lesson import LiveLesson
-        from egosense.service.web.remote import teach_live
+        from egosense.api.remote import teach_live
 
-        lesson = LiveLesson(
+        message = teach_live(
             activity=name,
             kind=kind,
             countdown=countdown,
@@ -104,7 +103,7 @@ def teach(
             sensors=used,
             track=track,
         )
-        print(teach_live(lesson))
+        print(message)
         return
     errors = []
 

@@ -71,7 +71,7 @@ def play(session: Session, model: Model, *, rounds: int, speed: float) -> None:
         plan = RunPlan(
             kind="demo",
             name=SOURCE_NAME,
-            options=RecognizerOptions(run_id=run_id, journal_writer=writer),
+            options=RecognizerOptions(run_id=run_id, listener=writer),
             speed=speed,
             end=end,
             toggles=toggles,

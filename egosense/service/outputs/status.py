@@ -5,18 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from egosense.api.registry import ServiceKind
 from egosense.sensors.names import Sensor
 from egosense.wording import one_line
 
 logger = logging.getLogger(__name__)
 
-# The version of every WebSocket and MQTT message. It rises when a field changes or goes.
-SCHEMA_VERSION = 1
-
 # "standby" is a camera that the on-demand policy has closed.
 SensorState = Literal["off", "standby", "warming up", "live", "stale", "unusable"]
-# "journal" is the dashboard alone, with no sensor.
-ServiceKind = Literal["run", "replay", "demo", "journal"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,9 +14,10 @@ from typing import Any
 
 import msgspec
 
+from egosense.api.registry import SCHEMA_VERSION
 from egosense.runtime.results import Result, WindowResult
 from egosense.sensors.chunks import Chunk
-from egosense.service.outputs.status import SCHEMA_VERSION, ActivitySummary, Status
+from egosense.service.outputs.status import ActivitySummary, Status
 from egosense.service.outputs.timeline import EventSpan, Timeline
 
 HISTORY_MESSAGES = 1000

@@ -109,11 +109,13 @@ class WebServer:
 
 
 @contextmanager
-def open_live_feed(choices: DeviceChoices, options: ServerOptions) -> Iterator[LiveFeed]:
+def open_live_feed(
+    choices: DeviceChoices, options: ServerOptions | None = None
+) -> Iterator[LiveFeed]:
     """For a command with no dashboard. A web server runs only if a phone needs it."""
     with (
         closing(LiveFeed(choices, off=Switches().off)) as feed,
-        closing(WebServer(options, choices)) as server,
+        closing(WebServer(options or ServerOptions(), choices)) as server,
     ):
         if server.sites:
             server.start(PhoneLink(feed, Switches()))

@@ -20,7 +20,7 @@ class AppState:
         self.journal = JournalContext(live.catalog.library, lambda: live.catalog.model)
         self.removed: deque[Removed] = deque(maxlen=MOST_REMOVED)
         self._running = (service, Teacher(service)) if service else None
-        journal_writer = service and service.plan.options.journal_writer
+        journal_writer = service and service.plan.options.listener
         self.journal_writer = (
             journal_writer if isinstance(journal_writer, LiveJournalWriter) else None
         )

@@ -5,13 +5,13 @@ from contextlib import closing
 import pytest
 from websockets.sync.client import connect
 
+from egosense.api.remote import Remote
 from egosense.secret_store import DASHBOARD_TOKEN, read_secret
 from egosense.service.outputs.status import Status
 from egosense.service.web import app, streams
 from egosense.service.web import hub as hub_module
 from egosense.service.web.access import Guard
 from egosense.service.web.hub import Hub
-from egosense.service.web.remote import Remote
 from egosense.service.web.server import WebServer
 from egosense.service.web.sites import ServerOptions, Site
 from tests.service.outputs.results import recording, window

@@ -11,10 +11,11 @@ from urllib.parse import quote
 import msgspec
 from paho.mqtt.client import MQTTMessage
 
+from egosense.api.registry import SCHEMA_VERSION
 from egosense.runtime.results import EventStart, Result, WindowResult
 from egosense.sensors.names import SENSORS, Sensor
 from egosense.service.outputs.mqtt.connection import Broker, Connection
-from egosense.service.outputs.status import SCHEMA_VERSION, ActivitySummary, Status
+from egosense.service.outputs.status import ActivitySummary, Status
 from egosense.wording import NO_SENSORS, NOTHING_KNOWN
 
 SENSOR_TITLES = {"video": "Camera", "audio": "Microphone", "imu": "Motion sensor"}

@@ -6,16 +6,14 @@ import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
 from typing import Any
 from urllib.parse import urlsplit
 
+from egosense.api.registry import ServiceKind, find_service
 from egosense.errors import InputError
 from egosense.secret_store import DASHBOARD_TOKEN, read_secret
-from egosense.service.lesson import LiveLesson
-from egosense.service.outputs.status import ServiceKind
-from egosense.service.web.registry import find_service
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +51,7 @@ class Remote:
         return reply
 
 
-def teach_live(lesson: LiveLesson) -> str:
+def teach_live(**lesson: object) -> str:
     """Count down on standard error, and return what the service says of the take."""
     # Not a demo, whose library would take the example with it.
     remote = Remote.find(("run", "replay"))
@@ -63,7 +61,7 @@ def teach_live(lesson: LiveLesson) -> str:
             "another terminal, or give a file: `egosense teach NAME FILE`."
         )
     with ThreadPoolExecutor(1) as pool:
-        answer = pool.submit(remote.request, "POST", "teach", asdict(lesson), timeout=None)
+        answer = pool.submit(remote.request, "POST", "teach", lesson, timeout=None)
         said = ""
         try:
             while not wait([answer], POLL_SECONDS).done:

@@ -7,14 +7,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock, Timeout
 
 from egosense.drafts import draft_of
 from egosense.errors import InputError
 from egosense.folders import home_folder
-from egosense.service.outputs.status import ServiceKind
 
+# The version of every WebSocket and MQTT message. It rises when a field changes or goes.
+SCHEMA_VERSION = 1
+# "journal" is the dashboard alone, with no sensor.
+ServiceKind = Literal["run", "replay", "demo", "journal"]
 # Longer than a client holds the lock to look at it.
 CLAIM_SECONDS = 0.3
 
