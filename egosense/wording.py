@@ -2,14 +2,8 @@
 
 import unicodedata
 
-from egosense.runtime.results import WindowResult
-
 NOTHING_KNOWN = "nothing I know"
 NO_SENSORS = "no sensors"
-
-
-def verdict(window: WindowResult) -> str:
-    return window.activity or (NOTHING_KNOWN if window.sensors else NO_SENSORS)
 
 
 def clock(seconds: float) -> str:

@@ -16,9 +16,9 @@ from egosense.library.records import Place
 from egosense.library.samples import spread
 from egosense.runtime.windows.stretches import levels
 from egosense.sensors.chunks import AudioChunk
+from egosense.sensors.files.strips import STRIP_PICTURES, strip, strip_of
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import Sensor
-from egosense.service.outputs.pictures import STRIP_PICTURES, strip, strip_of
 
 # Only this much of a long entry is played and drawn.
 LONGEST_SECONDS = 20.0

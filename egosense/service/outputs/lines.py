@@ -11,7 +11,7 @@ from egosense.runtime.results import EventEnd, EventStart, Result, WindowResult
 from egosense.service.outputs.streams import Printer, print_now
 from egosense.service.outputs.summary import summary
 from egosense.service.outputs.timeline import Timeline, timeline_for
-from egosense.wording import clock, one_line, verdict
+from egosense.wording import NO_SENSORS, NOTHING_KNOWN, clock, one_line
 
 SHOWN_SCORES = 3
 # An event is reported some seconds after its own time, so lines wait this long to be sorted.
@@ -21,6 +21,10 @@ HELD_SECONDS = 30.0
 def json_line(result: msgspec.Struct) -> str:
     # ASCII, which suits any terminal's encoding and any file's name.
     return json.dumps(msgspec.to_builtins(result))
+
+
+def verdict(window: WindowResult) -> str:
+    return window.activity or (NOTHING_KNOWN if window.sensors else NO_SENSORS)
 
 
 def plain_line(result: Result) -> str:

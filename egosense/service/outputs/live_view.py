@@ -13,9 +13,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from egosense.runtime.results import EventStart, Result, WindowResult
-from egosense.service.outputs.lines import plain_line
+from egosense.service.outputs.lines import plain_line, verdict
 from egosense.service.outputs.status import ActivitySummary, Countdown, Status
-from egosense.wording import clock, one_line, verdict
+from egosense.wording import clock, one_line
 
 SHOWN_SCORES = 5
 WIDEST = 100

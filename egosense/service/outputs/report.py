@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 import jinja2
 
+from egosense.sensors.files.strips import strip_of
 from egosense.sensors.files.tracks import Source
-from egosense.service.outputs.pictures import strip_of
 from egosense.service.outputs.summary import totals
 from egosense.service.outputs.timeline import EventSpan, Timeline
 from egosense.text import counted
