@@ -93,7 +93,7 @@ class Journal:
 
     def export(self, entries: Sequence[Entry], path: AnyPath, *, force: bool = False) -> None:
         """As .csv, .ics or .html."""
-        from egosense.service.outputs.diary import export
+        from egosense.journal.export import export
 
         export(entries, Path(path).expanduser(), force=force)
 

@@ -138,7 +138,7 @@ def diary(
     journal: "Journal" = group(opened),
 ) -> None:
     """What was done, when and for how long. With no dates, everything."""
-    from egosense.service.outputs.diary import check_export, diary_lines
+    from egosense.journal.export import check_export, diary_lines
 
     for path in out or ():
         check_export(path, force=force)

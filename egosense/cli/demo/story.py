@@ -21,6 +21,7 @@ from egosense.library.catalog import Catalog
 from egosense.library.records import Take
 from egosense.library.store import LibraryStore
 from egosense.library.teaching import teach
+from egosense.reports.listing import Line, listing
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.recognizer import RecognizerOptions
 from egosense.runtime.windows.schedule import covering_spans
@@ -30,7 +31,6 @@ from egosense.sensors.chunks import Chunk
 from egosense.sensors.files.tracks import Switch
 from egosense.sensors.names import SENSORS
 from egosense.service.outputs.status import ActivitySummary, Status
-from egosense.service.outputs.summary import Line, listing
 from egosense.service.pacer import RunPlan
 from egosense.service.session import Session
 from egosense.wording import clock

@@ -1,17 +1,14 @@
-"""Events as one self-contained page: the time spent on each activity, and timelines."""
+"""A run or a replay as one self-contained page."""
 
 import os
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-import jinja2
-
+from egosense.reports.page import Row, Section, page
 from egosense.sensors.files.strips import strip_of
 from egosense.sensors.files.tracks import Source
-from egosense.service.outputs.summary import totals
 from egosense.service.outputs.timeline import EventSpan, Timeline
 from egosense.text import counted
 from egosense.wording import clock, duration
@@ -19,40 +16,6 @@ from egosense.wording import clock, duration
 OPENING = rb"\s*<!doctype html>.*<title>egosense report</title>"
 # Events with a strip of pictures: about 10 MB in all.
 MAX_PICTURED_EVENTS = 400
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    activity: str
-    start: float
-    end: float
-    remark: str
-    picture: str = ""
-    link: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Section:
-    title: str
-    start: float
-    end: float
-    # Puts one of its times into words.
-    label: Callable[[float], str]
-    rows: Sequence[Row]
-    sensors: Mapping[str, Iterable[tuple[float, float]]] = field(default_factory=dict)
-
-
-def page(title: str, about: str, sections: Sequence[Section], problems: Sequence[str] = ()) -> str:
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True
-    )
-    pages.filters.update(duration=duration, counted=counted)
-    spent = totals((row.activity, row.end - row.start) for each in sections for row in each.rows)
-    # Steps of the golden angle give activities of adjacent rank distinct colours.
-    hues = {total.activity: (170 + 137 * rank) % 360 for rank, total in enumerate(spent)}
-    return pages.get_template("report.html").render(
-        title=title, about=about, sections=sections, problems=problems, totals=spent, hues=hues
-    )
 
 
 class Report:

@@ -1,57 +1,21 @@
 """Events as a person would tell them: fragments joined, in order, with the time spent on each."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from egosense.journal.records import Event
+from egosense.reports.listing import Line, listing, time_spent
 from egosense.service.outputs.timeline import Timeline
-from egosense.wording import clock, duration, one_line
+from egosense.wording import clock, duration
 
 # Two events of one activity are merged if the pause between them is, in seconds, at most
 # clip(PAUSE_SHARE × their total length, SHORT_PAUSE, LONG_PAUSE).
 PAUSE_SHARE, SHORT_PAUSE, LONG_PAUSE = 0.25, 3.0, 60.0
 
 
-class Total(NamedTuple):
-    activity: str
-    seconds: float
-    times: int
-
-
-class Line(NamedTuple):
-    when: str
-    activity: str
-    seconds: float
-    remark: str = ""
-
-
 def joined(events: Iterable[Event]) -> list[Event]:
     """One recording's events in order, merged over short pauses that no other activity fills."""
     # Those that touch are merged first, so that a pause is weighed against their whole length.
     return _merged(_merged(sorted(events, key=lambda event: event.start), share=0), PAUSE_SHARE)
-
-
-def totals(spans: Iterable[tuple[str, float]]) -> list[Total]:
-    """Adds up (activity, seconds) pairs. The activity with the most time comes first."""
-    found = defaultdict(list)
-    for activity, seconds in spans:
-        found[activity].append(seconds)
-    listed = [Total(activity, round(sum(own), 3), len(own)) for activity, own in found.items()]
-    return sorted(listed, key=lambda total: -total.seconds)
-
-
-def listing(lines: Sequence[Line]) -> Iterator[str]:
-    width = max((len(line.activity) for line in lines), default=0)
-    for when, activity, seconds, remark in lines:
-        yield one_line(
-            f"{when:>10}  {activity:<{width}}  {duration(seconds):>11}  {remark}".rstrip()
-        )
-
-
-def time_spent(lines: Sequence[Line]) -> Iterator[str]:
-    own = totals((line.activity, line.seconds) for line in lines)
-    return listing([Line(f"{each.times} ×", each.activity, each.seconds) for each in own])
 
 
 def events_of(timeline: Timeline, recording: str = "", zero: float = 0.0) -> list[Event]:

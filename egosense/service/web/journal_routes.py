@@ -13,6 +13,7 @@ from egosense.journal.answers import Answered, answer
 from egosense.journal.backtest import Backtest, backtest
 from egosense.journal.context import JournalStatus
 from egosense.journal.diary import diary, recognise_again
+from egosense.journal.export import FORMATS
 from egosense.journal.records import Entry, Moment, Period, place_of
 from egosense.journal.review import Recurring, recurring, review
 from egosense.journal.search import search, search_like
@@ -20,7 +21,6 @@ from egosense.journal.times import period_between
 from egosense.sensors.names import parse_sensors
 from egosense.sensors.options import SourceOptions
 from egosense.service.lesson import StrictBody
-from egosense.service.outputs.diary import FORMATS
 from egosense.service.web.routes import State
 
 REPLIES = (Added, Answered, Backtest, Entry, JournalStatus, Moment, Recurring)

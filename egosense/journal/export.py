@@ -9,9 +9,9 @@ from typing import NamedTuple
 from egosense.errors import InputError
 from egosense.journal.records import LIVE, Entry
 from egosense.overwriting import check_replaceable, replace_text
+from egosense.reports.listing import Line, listing, time_spent
+from egosense.reports.page import Row, Section, page
 from egosense.sensors.table import csv_text
-from egosense.service.outputs import report
-from egosense.service.outputs.summary import Line, listing, time_spent
 from egosense.text import counted
 from egosense.wording import clock, one_line
 
@@ -70,10 +70,10 @@ def as_calendar(entries: Sequence[Entry]) -> str:
 def as_html(entries: Sequence[Entry]) -> str:
     sections = []
     for day, own in _by_day(entries).items():
-        rows = [report.Row(e.activity, e.began, e.began + e.end - e.start, _where(e)) for e in own]
+        rows = [Row(e.activity, e.began, e.began + e.end - e.start, _where(e)) for e in own]
         span = rows[0].start, max(row.end for row in rows)
-        sections.append(report.Section(_day_name(day), *span, _time_of_day, rows))
-    return report.page("Diary", counted(len(sections), "day"), sections)
+        sections.append(Section(_day_name(day), *span, _time_of_day, rows))
+    return page("Diary", counted(len(sections), "day"), sections)
 
 
 class Format(NamedTuple):
