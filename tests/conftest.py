@@ -1,4 +1,5 @@
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -57,3 +58,16 @@ def model(default_bundle):
 
     with Model(default_bundle, "onnxruntime") as loaded:
         yield loaded
+
+
+@pytest.fixture
+def in_zone():
+    """Call it with a name such as "America/New_York" to set this process's time zone."""
+    with pytest.MonkeyPatch.context() as patch:
+
+        def move(zone):
+            patch.setenv("TZ", zone)
+            time.tzset()
+
+        yield move
+    time.tzset()

@@ -4,26 +4,20 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
-from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 
-import msgspec
-
 from egosense.errors import InputError
 from egosense.journal.records import Recording
-from egosense.journal.times import is_plausible
-from egosense.sensors.files.container import open_container
 from egosense.sensors.files.folders import recordings_in
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.imu.log_files import is_log_name
 from egosense.sensors.opening import open_source
 from egosense.sensors.options import NO_IMU, SourceOptions
-from egosense.sensors.recording.folder import INDEX_NAME, RecordingIndex, is_recording
+from egosense.sensors.recording.folder import is_recording
 
 # A long file's digest is of this many samples of it, each of a megabyte.
 DIGEST_SAMPLES = 64
-_EXIF, _TAKEN, _TAKEN_OFFSET = 0x8769, 0x9003, 0x9011
 # What cameras write beside their videos.
 _COMPANIONS = (".lrv", ".thm", ".srt", ".vtt", ".xml", ".xmp", ".aae", ".md", ".html", ".jsonl")
 
@@ -85,39 +79,15 @@ def reopened(recording: Recording) -> Source | None:
     return None
 
 
+def begins_with(source: Source, digest: str, size: int) -> bool:
+    """Whether it is the file of that digest and size, with or without more at its end."""
+    if not source.path.is_file() or source.path.stat().st_size < size:
+        return False
+    return _sampled_digest({source.path: size}, source.offset) == digest
+
+
 def clock_time(source: Source) -> float | None:
-    """When it began, by its own metadata."""
-    with suppress(InputError, OSError, ValueError, OverflowError):
-        for time in _stated_times(source):
-            if is_plausible(time):
-                return time + source.offset
-    return None
-
-
-def _stated_times(source: Source) -> Iterator[float]:
-    from dateutil.parser import isoparse
-
-    if is_recording(source.path):
-        index = msgspec.json.decode((source.path / INDEX_NAME).read_bytes(), type=RecordingIndex)
-        yield isoparse(index.started).timestamp()
-    elif source.is_photo:
-        from PIL import Image
-
-        with Image.open(source.path) as image:
-            exif = image.getexif().get_ifd(_EXIF)
-        zone = str(exif.get(_TAKEN_OFFSET, "")).strip(" :\0")
-        form = "%Y:%m:%d %H:%M:%S" + "%z" * bool(zone)
-        yield datetime.strptime(str(exif.get(_TAKEN)).strip("\0 ") + zone, form).timestamp()
-    elif source.video or source.audio:
-        with open_container(source.path) as container:
-            tags = {name.lower(): value for name, value in container.metadata.items()}
-        # Until the HERO11 (firmware H22), a GoPro knew no zone, and called its local time UTC.
-        is_local = tags.get("firmware", "").startswith(("HD", "FS", "H1", "H20", "H21"))
-        for name in ("com.apple.quicktime.creationdate", "creation_time"):
-            if name in tags:
-                yield isoparse(tags[name].rstrip("Z" * is_local)).timestamp()
-    if source.imu:
-        yield source.imu.origin
+    return None if source.began.certainty == "guessed" else source.began.time
 
 
 def _holds_only_logs(paths: list[Path]) -> bool:
@@ -148,12 +118,16 @@ def _opened(address: str, reading: tuple, _modified: int) -> Source:
 @lru_cache(maxsize=256)
 def _digest(path: Path, offset: float, _fingerprint: tuple[str, ...]) -> str:
     """Of the content, so that a copy or a move is not another recording."""
+    files = (each for each in (path, *sorted(path.rglob("[!.]*"))) if each.is_file())
+    return _sampled_digest({file: file.stat().st_size for file in files}, offset)
+
+
+def _sampled_digest(sizes: dict[Path, int], offset: float) -> str:
     digest = hashlib.sha256(repr(offset).encode())
-    for file in (each for each in (path, *sorted(path.rglob("[!.]*"))) if each.is_file()):
-        size = file.stat().st_size
+    for file, size in sizes.items():
         digest.update(str(size).encode())
         with file.open("rb") as content:
             for position in range(0, size, max(size // DIGEST_SAMPLES, 1 << 20)):
                 content.seek(position)
-                digest.update(content.read(1 << 20))
+                digest.update(content.read(min(1 << 20, size - position)))
     return digest.hexdigest()

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from egosense.errors import InputError
+from egosense.sensors.began import in_name, of_file, surest
 from egosense.sensors.ego4d import source as ego4d
 from egosense.sensors.ego4d.tree import open_tree, tree_holding
 from egosense.sensors.files import gopro
@@ -37,12 +38,14 @@ def open_source(
         source = _open(argument, Path(argument), options)
         if options.imu:
             source = _with_named_log(source, options.imu, options)
+        stated = surest(source.began, source.imu and source.imu.began)
+        began = of_file(stated, source.path, source.duration)
     except OSError as error:
         raise InputError(f"Cannot read {argument}: {error.strerror}. Check the path.") from None
     warnings = (*source.warnings, *(source.imu.assumed if source.imu else ()))
     for warning in warnings if warn else ():
         _warn_once(f"{argument}: {warning}")
-    return replace(source, warnings=warnings, options=options)
+    return replace(source, warnings=warnings, options=options, began=began)
 
 
 def _open(name: str, path: Path, options: SourceOptions) -> Source:
@@ -57,7 +60,8 @@ def _open(name: str, path: Path, options: SourceOptions) -> Source:
     if is_recording(path):
         return open_recording(name, path)
     if path.suffix.lower() in PHOTO_SUFFIXES:
-        return Source(name, path, 0.0, video=open_photo(path), is_photo=True, files=(path,))
+        photo = open_photo(path)
+        return Source(name, path, 0.0, photo, is_photo=True, files=(path,), began=photo.began)
     if path.is_dir() or is_log_name(path.name) or path.suffix.lower() in (".gpmf", ".json"):
         track = _read_imu(path, options)
         track = replace(track, origin=track.start - (options.imu_offset or 0.0))
@@ -81,6 +85,7 @@ def _check_file(name: str, path: Path) -> None:
 def _open_media(name: str, path: Path, options: SourceOptions) -> Source:
     media = probe(path, may_be_cut=True)
     source = Source(name, path, media.duration, media.video, media.audio, files=(path,))
+    source = replace(source, began=media.began, cut_from=media.cut_from)
     if media.cut_from:
         source = source.with_warning(
             f"it is cut short, so only {media.duration:.1f} of its {media.cut_from:.1f} s are "
@@ -131,23 +136,38 @@ def _may_be_log(path: Path) -> bool:
 
 
 def _with_log(source: Source, path: Path, track: ImuTrack, options: SourceOptions) -> Source:
-    """A log whose times fall within the recording is on its clock. Any other starts with it."""
-    warnings = source.warnings
-    on_same_clock = abs(track.start) < 1 or (track.start > 0 and track.end < source.duration + 1)
-    if options.imu_offset is not None:
-        track = replace(track, origin=track.start - options.imu_offset)
-    elif not on_same_clock:
-        track = replace(track, origin=track.start)
-        warnings += (
+    offset = options.imu_offset
+    if offset is None:
+        offset = _log_offset(source, path, track)
+    if offset is None:
+        source = source.with_warning(
             f"{path.name} has a clock of its own, so its first sample was put at 0 s; "
-            "if it began later or earlier, give --imu-offset SECONDS",
+            "if it began later or earlier, give --imu-offset SECONDS"
         )
+    track = replace(track, origin=track.start - (offset or 0.0))
     # The same length, but for the last sample, is not worth a window of its own.
     longer = not math.isclose(track.end, source.duration, abs_tol=0.25)
     duration = max(source.duration, track.end) if longer else source.duration
-    return replace(
-        source, duration=duration, imu=track, files=(*source.files, path), warnings=warnings
-    )
+    return replace(source, duration=duration, imu=track, files=(*source.files, path))
+
+
+def _log_offset(source: Source, path: Path, track: ImuTrack) -> float | None:
+    """Where in the source the log's first sample falls, if their clocks tell."""
+    fits = abs(track.start) < 1 or (track.start > 0 and track.end < source.duration + 1)
+    is_sidecar = path.name.startswith(f"{source.path.stem}.") or path.name == source.path.stem
+    own = surest(source.began, in_name(source.path))
+    first = surest(track.began and track.began.shifted(track.start), in_name(path))
+    if own.is_known and first.is_known and not (fits and is_sidecar):
+        offset = round(first.time - own.time, 6)
+        if track.start - track.end < offset < source.duration:
+            return offset
+        if not is_sidecar:
+            raise InputError(
+                f"{source.name} and {path} share no moment. The first began at {own}, and the "
+                f"log at {first}. If a clock was wrong, give the second of the recording at which "
+                "the log starts, as in --imu-offset 0."
+            )
+    return track.start if fits else None
 
 
 @lru_cache(maxsize=1024)

@@ -35,6 +35,7 @@ def open_file(name: str, path: Path, tree: Tree, options: SourceOptions) -> Sour
         raise InputError(f"{path} is empty. Download it again.")
     media, stored = probe(path), path.resolve() if path.is_symlink() else path
     source = Source(name, path, media.duration, media.video, media.audio, files=(path,))
+    source = replace(source, began=media.began)
     # The file may be a link under another name.
     known = (
         file.stem for file in (path, stored) if file.stem in tree.videos or file.stem in tree.clips
@@ -94,4 +95,5 @@ def _cut(whole: Source, start: float, end: float) -> Source:
             for note in whole.annotations
         ),
         offset=start,
+        began=whole.began.shifted(start),
     )

@@ -10,9 +10,11 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from egosense.errors import InputError
+from egosense.sensors.began import UNDATED, Began
 from egosense.sensors.files.audio import AudioTrack
 from egosense.sensors.files.container import open_container, time_zero
 from egosense.sensors.files.photo import check_picture_size
+from egosense.sensors.files.tags import tagged_start
 from egosense.sensors.files.video import VideoTrack
 
 # These state their length, so ending before it means that the file was cut.
@@ -27,6 +29,7 @@ class Media:
     telemetry_index: int | None
     # The length that it states, where it was cut short of that.
     cut_from: float | None = None
+    began: Began = UNDATED
 
     @property
     def duration(self) -> float:
@@ -61,6 +64,7 @@ def probe(path: Path, *, may_be_cut: bool = False) -> Media:
             audio and AudioTrack(path, audio.index, *spans[audio.index], audio.codec_context.rate),
             next(telemetry, None),
             cut_from,
+            tagged_start(container.metadata, cut_from or max(end for _, end in spans.values())),
         )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from egosense.errors import InputError
+from egosense.sensors.began import UNDATED, Began, in_text, surest
 from egosense.sensors.chunks import VideoFrame
 
 PHOTO_SUFFIXES = (
@@ -17,6 +18,7 @@ PHOTO_SUFFIXES = (
     *(".avif", ".heic", ".heif", ".hif"),
 )
 MAX_PIXELS = 150_000_000
+_EXIF, _TAKEN, _TAKEN_OFFSET, _TAKEN_FRACTION = 0x8769, 0x9003, 0x9011, 0x9291
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,7 @@ class Photo:
     start: float = 0.0
     end: float = 0.0
     rate: float = 0.0
+    began: Began = UNDATED
 
     def frames(self, start: float, end: float, *, rate: float, size: int) -> Iterator[VideoFrame]:
         with _opened(self.path) as stored:
@@ -40,7 +43,11 @@ class Photo:
 def open_photo(path: Path) -> Photo:
     with _opened(path) as image:
         check_picture_size(path, image.width, image.height)
-    return Photo(path)
+        exif = image.getexif().get_ifd(_EXIF)
+    taken, fraction, zone = (
+        str(exif.get(tag, "")).strip(" :\0") for tag in (_TAKEN, _TAKEN_FRACTION, _TAKEN_OFFSET)
+    )
+    return Photo(path, began=surest(in_text(f"{taken}.{fraction or 0}{zone}", "its EXIF time")))
 
 
 def check_picture_size(path: Path, width: int, height: int) -> None:

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from datetime import datetime, timezone
 from typing import Any
 
 import numpy as np
 
+from egosense.sensors.began import Began
 from egosense.sensors.files.tracks import Source, Track
 from egosense.sensors.imu.track import ImuTrack, Signal
 from egosense.sensors.names import Sensor
@@ -16,16 +18,17 @@ _GAP_SECONDS = 0.5
 def summarise(source: Source) -> dict[Sensor, dict[str, Any]]:
     summary: dict[Sensor, dict[str, Any]] = {}
     if source.video:
-        summary["video"] = _timing(source.video, source.duration)
+        summary["video"] = _timing(source.video, source)
     if source.audio:
-        summary["audio"] = _timing(source.audio, source.duration)
+        summary["audio"] = _timing(source.audio, source)
     if source.imu:
-        summary["imu"] = _timing(source.imu, source.duration) | _motion(source.imu, source.duration)
+        summary["imu"] = _timing(source.imu, source) | _motion(source.imu, source.duration)
     return summary
 
 
 def describe(source: Source) -> Iterator[str]:
     yield f"{source.name}: " + ("a photo" if source.is_photo else f"{source.duration:.2f} s")
+    yield f"{'taken' if source.is_photo else 'began'} {source.began}"
     summary = {} if source.is_photo else summarise(source)
     for sensor, facts in summary.items():
         late = f" from {facts['start']:.2f} s" if facts["start"] >= 0.1 else ""
@@ -44,10 +47,21 @@ def describe(source: Source) -> Iterator[str]:
     yield from (f"note: {warning}" for warning in source.warnings)
 
 
-def _timing(track: Track, duration: float) -> dict[str, Any]:
+def _timing(track: Track, source: Source) -> dict[str, Any]:
     start = max(0.0, track.start)
-    length = max(0.0, min(track.end, duration) - start)
-    return {"duration": round(length, 3), "rate": round(track.rate, 2), "start": round(start, 3)}
+    length = max(0.0, min(track.end, source.duration) - start)
+    return {
+        "duration": round(length, 3),
+        "rate": round(track.rate, 2),
+        "start": round(start, 3),
+        "began": _start(source.began.shifted(start)),
+    }
+
+
+def _start(began: Began) -> dict[str, Any]:
+    utc = datetime.fromtimestamp(round(began.time, 3), timezone.utc)
+    text = utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return {"utc": text, "certainty": began.certainty, "basis": began.basis}
 
 
 def _motion(track: ImuTrack, duration: float) -> dict[str, Any]:

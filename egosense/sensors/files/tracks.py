@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from egosense.errors import InputError
+from egosense.sensors.began import UNDATED, Began
 from egosense.sensors.chunks import AudioChunk, Chunk, VideoFrame
 from egosense.sensors.imu.track import ImuTrack
 from egosense.sensors.names import SENSORS, Sensor
@@ -68,6 +69,10 @@ class Source:
     options: SourceOptions = field(default_factory=SourceOptions)
     # Where it begins in `path`, if it is only a part of that file.
     offset: float = 0.0
+    # When its time zero was. `open_source` always gives at least a guess.
+    began: Began = UNDATED
+    # The length that it states, where it was cut short of that.
+    cut_from: float | None = None
 
     @property
     def fingerprint(self) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from egosense.sensors import table
 from egosense.sensors.chunks import GRAVITY, Seconds
 from egosense.sensors.imu import inference, units
-from egosense.sensors.imu.loading import clock_seconds
+from egosense.sensors.imu.dates import clock_seconds
 from egosense.sensors.imu.series import Readings, usual_step
 from egosense.sensors.imu.sheet import number_or_nan
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from egosense.errors import InputError
 from egosense.sensors import table
+from egosense.sensors.began import UNDATED, Began
 from egosense.sensors.chunks import GRAVITY, Seconds
 from egosense.sensors.imu import units
 from egosense.sensors.imu.log_files import LogFile
@@ -33,6 +34,8 @@ class App:
     pauses: tuple[tuple[float, float], ...] = ()
     # Its clock is the video's, and never restarts.
     on_video_clock: bool = False
+    # When its clock read zero, where another of the app's files gives it.
+    epoch: Began = UNDATED
 
     def with_pauses(self, times: Seconds) -> Seconds:
         return times + sum((times >= at) * missed for at, missed in self.pauses)
@@ -73,7 +76,7 @@ def identify(sheets: Sequence[Sheet], files: Sequence[LogFile]) -> App:
     if any(axes.name.lower().startswith("gfx") for axes in sheet.layout.axes):
         return App("Physics Toolbox", {"accel": units.G, "gyro": units.RADIANS_PER_S})
     if "time.csv" in beside:
-        return App("phyphox", pauses=_phyphox_pauses(beside["time.csv"]))
+        return _phyphox(beside["time.csv"])
     return App()
 
 
@@ -128,7 +131,7 @@ def _sensor_logger(metadata: LogFile, *, is_apples: bool, has_total: bool) -> Ap
     return App("Sensor Logger", _SI)
 
 
-def _phyphox_pauses(events: LogFile) -> tuple[tuple[float, float], ...]:
+def _phyphox(events: LogFile) -> App:
     try:
         starts = [
             [
@@ -140,10 +143,12 @@ def _phyphox_pauses(events: LogFile) -> tuple[tuple[float, float], ...]:
         ]
     except (KeyError, ValueError):
         raise InputError(f"{events} is damaged. Export the log again, or remove it.") from None
-    return tuple(
+    pauses = tuple(
         (at, (wall - at) - (wall_before - at_before))
         for (at_before, wall_before), (at, wall) in pairwise(starts)
     )
+    epoch = Began(starts[0][1] - starts[0][0], "exact", events.name) if starts else UNDATED
+    return App("phyphox", pauses=pauses, epoch=epoch)
 
 
 def _records(file: LogFile, required: str) -> list[dict[str, str]]:

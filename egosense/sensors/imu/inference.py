@@ -7,7 +7,7 @@ from egosense.sensors.imu import units
 from egosense.sensors.imu.series import Readings, usual_step
 from egosense.sensors.imu.units import Unit
 
-_TIME_UNITS = (units.SECONDS, units.MILLISECONDS, units.MICROSECONDS, units.NANOSECONDS)
+TIME_UNITS = (units.SECONDS, units.MILLISECONDS, units.MICROSECONDS, units.NANOSECONDS)
 _UNIX_SECONDS = (9e8, 4e9)
 # Samples are averaged in bins of this length, which removes shaking and keeps gravity.
 _BIN_SECONDS = 0.5
@@ -22,7 +22,7 @@ def time_unit(stamps: Seconds) -> Unit | None:
     """The one unit that gives a rate from 2 to 900 Hz, or a date in this era."""
     step = usual_step(stamps)
     middle = float(np.nanmedian(stamps)) if step else 0.0
-    for unit in _TIME_UNITS:
+    for unit in TIME_UNITS:
         is_date = _UNIX_SECONDS[0] < middle * unit.scale < _UNIX_SECONDS[1]
         if 1 / 900 < step * unit.scale < 0.5 or (is_date and 1e-4 < step * unit.scale < 0.5):
             return unit
@@ -32,7 +32,7 @@ def time_unit(stamps: Seconds) -> Unit | None:
 def time_unit_against(stamps: Seconds, seconds: Seconds) -> Unit | None:
     """The unit in which a live device's stamps keep pace with a real clock."""
     step, real_step = usual_step(stamps), usual_step(seconds)
-    return next((unit for unit in _TIME_UNITS if 0.5 < step * unit.scale / real_step < 2), None)
+    return next((unit for unit in TIME_UNITS if 0.5 < step * unit.scale / real_step < 2), None)
 
 
 def steady_magnitude(times: Seconds, accel: Readings) -> float:

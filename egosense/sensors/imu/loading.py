@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta, timezone
-from functools import lru_cache, partial
+from datetime import datetime
+from functools import partial
 from itertools import chain, pairwise
 from typing import get_args
 
 import numpy as np
 
 from egosense.errors import InputError
+from egosense.sensors.began import UNDATED, Began, in_name, in_text, is_plausible, surest
 from egosense.sensors.chunks import Seconds
 from egosense.sensors.imu import inference, units
 from egosense.sensors.imu.apps import App
 from egosense.sensors.imu.columns import Axes, Quantity, TimeColumn, quantity_named
+from egosense.sensors.imu.dates import CLOCK_TIME, LocalClock, clock_seconds, is_local_date
+from egosense.sensors.imu.preamble import stated_start
 from egosense.sensors.imu.series import Readings, Series, usual_step
 from egosense.sensors.imu.sheet import Converter, Sheet
 from egosense.sensors.imu.units import Unit
@@ -25,17 +27,8 @@ from egosense.text import counted
 Block = dict[int, Readings]
 
 _QUANTITIES: tuple[Quantity, ...] = get_args(Quantity)
-_LONGEST_VIDEO_SECONDS = 24 * 3600
+_DAY_SECONDS = _LONGEST_VIDEO_SECONDS = 24 * 3600
 
-_CLOCK_TIME = re.compile(
-    r"(?:(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
-    r"|(?P<other_date>\d\d?[-/.]\w{1,3}[-/.]\d{2,4}))?"
-    r"[T_ ,]*(?:(?P<hour>\d\d?):)?(?P<minute>\d\d?):(?P<second>\d\d)"
-    r"(?::(?P<millis>\d{1,3}))?"
-    r" ?(?P<half>[AP]M)? ?(?:Z|UTC|GMT)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?",
-    re.IGNORECASE,
-)
-_FRACTION = re.compile(r"[.,](?<=:\d\d.)(\d+)")
 # A step back in time is judged by this many rows on each side.
 _CONTEXT_ROWS = 5
 
@@ -43,7 +36,8 @@ _CONTEXT_ROWS = 5
 @dataclass
 class Loaded:
     series: dict[Axes, Series]
-    # Notes for `ImuTrack`.
+    # For `ImuTrack`.
+    epoch: Began = UNDATED
     understood: list[str] = field(default_factory=list)
     assumed: list[str] = field(default_factory=list)
 
@@ -55,6 +49,7 @@ class _Clock:
     convert: Converter | None
     unit: Unit
     is_guessed: bool
+    is_local: bool = False
 
     def seconds(self, block: Block) -> Seconds:
         return block[self.time.column] * self.unit.scale
@@ -78,6 +73,7 @@ def load(sheet: Sheet, app: App, *, rate: float | None, time_unit: Unit | None) 
     loaded = Loaded({axes: Series() for axes in offered_axes(sheet)})
     selector = None if list(loaded.series) == list(sheet.layout.axes) else sheet.layout.selector
     name, restarts = sheet.file.name, Restarts()
+    local = LocalClock() if clock and clock.is_local else None
     if clock:
         how = "inferred" if clock.is_guessed else "stated"
         loaded.understood.append(f"time in {name}: {clock.time.name}, {clock.unit.name} ({how})")
@@ -91,6 +87,9 @@ def load(sheet: Sheet, app: App, *, rate: float | None, time_unit: Unit | None) 
 
     rows_seen, left_out = dict.fromkeys(loaded.series, 0), 0
     blocks = _blocks(sheet, loaded.series, clock, selector)
+    if clock and local:
+        column = clock.time.column
+        blocks = (block | {column: local.to_utc(block[column])} for block in blocks)
     for block, following in pairwise(chain(blocks, [{}])):
         if clock:
             stamps = clock.seconds(block)
@@ -120,7 +119,48 @@ def load(sheet: Sheet, app: App, *, rate: float | None, time_unit: Unit | None) 
     ):
         if count:
             loaded.assumed.append(note.format(name=name, count=counted(count, noun)))
+    loaded.epoch = _epoch(sheet, app, clock)
     return loaded
+
+
+def _epoch(sheet: Sheet, app: App, clock: _Clock | None) -> Began:
+    """When the series' clock read zero, by the first row that has a time."""
+    row, reading = sheet.sample[0], 0.0
+    if clock:
+        rows = [row for row in sheet.sample if clock.time.column < len(row)]
+        stamps = sheet.sampled(clock.time.column, clock.convert or sheet.number) * clock.unit.scale
+        if not np.isfinite(stamps).any():
+            return UNDATED
+        stamps = LocalClock().to_utc(stamps) if clock.is_local else stamps
+        first = int(np.isfinite(stamps).argmax())
+        row, reading = rows[first], float(stamps[first])
+    stated = stated_start(sheet.preamble)
+    began = surest(_row_time(sheet, row, surest(stated, in_name(sheet.file.path))), stated)
+    return app.epoch if began == UNDATED else began.shifted(-reading)
+
+
+def _row_time(sheet: Sheet, row: list[str], around: Began) -> Began:
+    """A time of day takes its date from another column, or else from `around`."""
+    cells = {time.name: row[time.column] for time in sheet.layout.times if time.column < len(row)}
+    hour = next((cell for cell in cells.values() if re.match(r"\d\d?:\d\d:", cell)), "")
+    numbers, dates = [], []
+    for name, cell in cells.items():
+        basis = f"its column {name!r}"
+        try:
+            number = sheet.number(cell)
+        except ValueError:
+            dates.append(in_text(f"{cell} {hour}".strip(), basis))
+        else:
+            scaled = (number * unit.scale for unit in inference.TIME_UNITS)
+            numbers += [Began(time, "exact", basis) for time in scaled if is_plausible(time)]
+    if hour and around.certainty == "day":
+        dates.append(
+            in_text(f"{datetime.fromtimestamp(around.time):%Y-%m-%d} {hour}", around.basis)
+        )
+    date = surest(*dates)
+    # A counter from another year than 1970 can pass for Unix time, but not beside a date.
+    unix = (one for one in numbers if not date.is_known or abs(one.time - date.time) < _DAY_SECONDS)
+    return surest(*unix, date)
 
 
 def _blocks(
@@ -168,11 +208,11 @@ def _clock(sheet: Sheet, time: TimeColumn, app: App, given: Unit | None) -> _Clo
         stated = given or app.units.get("time") or time.unit
         unit = stated or inference.time_unit(stamps)
         return _Clock(time, None, unit, not stated) if unit else None
-    dates = (_CLOCK_TIME.match(row[time.column]) for row in sheet.sample if time.column < len(row))
-    first_date = next((found["other_date"] for found in dates if found), None)
-    convert = partial(clock_seconds, first_date=first_date)
-    if usual_step(sheet.sampled(time.column, convert)):
-        return _Clock(time, convert, units.SECONDS, False)
+    dates = (CLOCK_TIME.match(row[time.column]) for row in sheet.sample if time.column < len(row))
+    if first := next(filter(None, dates), None):
+        convert = partial(clock_seconds, first_date=first["other_date"])
+        if usual_step(sheet.sampled(time.column, convert)):
+            return _Clock(time, convert, units.SECONDS, False, is_local_date(first))
     # Times may be empty for as far as the sample goes.
     if app.on_video_clock and time.unit:
         return _Clock(time, None, time.unit, False)
@@ -197,53 +237,6 @@ def _preference(sheet: Sheet, clock: _Clock) -> tuple[float, bool, float]:
 
 def _quantity_code(cell: str) -> float:
     return _QUANTITIES.index(quantity_named(cell) or "other")
-
-
-def clock_seconds(cell: str, first_date: str | None = None) -> float:
-    """Read "2024-02-11T15:02:01.25" or "15:02:01:250". Raises ValueError for anything else.
-
-    A date that does not begin with a four-digit year is counted from `first_date`, the log's first.
-    Where there is no date, `Restarts` carries the clock over midnight.
-    """
-    if fraction := _FRACTION.search(cell):
-        whole = cell[: fraction.start()] + cell[fraction.end() :]
-        return _whole_seconds(whole, first_date) + float(f".{fraction[1]}")
-    return _whole_seconds(cell, first_date)
-
-
-# Successive rows share their whole second, so it is parsed once.
-@lru_cache(maxsize=4)
-def _whole_seconds(cell: str, first_date: str | None) -> float:
-    found = _CLOCK_TIME.fullmatch(cell.strip())
-    if not found:
-        raise ValueError(cell)
-    hour = int(found["hour"] or 0)
-    if found["half"]:
-        hour = hour % 12 + (12 if found["half"].upper() == "PM" else 0)
-    fraction = int(found["millis"] or 0) / 1000
-    seconds = hour * 3600 + int(found["minute"]) * 60 + int(found["second"]) + fraction
-    if first_date and found["other_date"]:
-        return _days_between(first_date, found["other_date"]) * 24 * 3600 + seconds
-    if not found["year"]:
-        return seconds
-    zone = found["zone"] or "+0"
-    offset = timedelta(hours=int(zone), minutes=int(zone[0] + (found["zone_minutes"] or "0")))
-    date = int(found["year"]), int(found["month"]), int(found["day"])
-    return datetime(*date, tzinfo=timezone(offset)).timestamp() + seconds
-
-
-@lru_cache(maxsize=16)
-def _days_between(first: str, date: str) -> int:
-    """Day, month and year could be in any order: the one that puts the dates closest is taken."""
-    from dateutil.parser import parse
-
-    differences = []
-    for dayfirst, yearfirst in ((True, False), (False, False), (False, True)):
-        # A month's name may be in another language.
-        with suppress(ValueError):
-            read = partial(parse, dayfirst=dayfirst, yearfirst=yearfirst)
-            differences.append((read(date) - read(first)).days)
-    return min(differences, key=abs, default=0)
 
 
 class Restarts:

@@ -136,6 +136,7 @@ class _TrackBuilder:
         return replace(
             track,
             gyro=gyro,
+            epoch=next(one.epoch for one in loaded if track.accel.series in one.series.values()),
             understood=(*self._understood, *(note for one in loaded for note in one.understood)),
             assumed=(*self._assumed, *(note for one in loaded for note in one.assumed)),
         )

@@ -1,8 +1,10 @@
-"""The sampling rate that a log states above its table."""
+"""The sampling rate and the start that a log states above its table."""
 
 import re
 from collections.abc import Iterator, Sequence
+from datetime import timezone
 
+from egosense.sensors.began import Began, in_text, surest
 from egosense.sensors.imu.units import MAX_RATE, MIN_RATE
 
 _HERTZ = r"k?hz|sps|samples ?(?:/|per |a )s(?:ec(?:ond)?)?"
@@ -20,6 +22,29 @@ _PERIOD = re.compile(rf"((sampl(e|ing).?|^\W*)(interval|period)|\bdt){_GAP}$")
 _OTHER_BEFORE = re.compile(r"filter|cut.?off|bandwidth|\b(d?lpf|hpf|bw)|pass\b|notch|mains|clock")
 _OTHER_SENSOR = re.compile(r"\b(heart|frame|video|audio|gps|mag|baro|e[cem]g|ppg|eda|temp|gyr)")
 _OTHER_AFTER = re.compile(r" *((low|high|band).?pass|lpf|cut.?off|notch|bandwidth|filter(?!\W*\w))")
+
+_START = re.compile(
+    r"\W*(?:(?:recording|log|session|measurement)[ _]?)?"
+    r"(?:(?:start(?:ed)?|recorded|created)[ _]?(?:date|time|at|on)*|date|time)(?:stamp)?"
+    r"[\s:=,;|\"]+(?P<value>\d.*?)[\s,;|\"]*",
+    re.IGNORECASE,
+)
+# Empatica repeats it in each column of the first row.
+_THRICE = re.compile(r"(\d[^,;\t]{9,})(?:[,;\t] *\1){2}[\s,;]*")
+
+
+def stated_start(lines: Sequence[str]) -> Began | None:
+    """The time of the first row. The day and the time of day may have a line each."""
+    basis = "the start that it states"
+    if row := next(filter(None, map(_THRICE.fullmatch, lines)), None):
+        return in_text(row[1], basis, zone=timezone.utc)
+    values = [found["value"] for line in lines if (found := _START.fullmatch(line[:200]))]
+    values.sort(key=lambda value: bool(re.match(r"\d\d?:", value)))
+    # ActiGraph's title gives the order.
+    order = re.search(r"date format ([dM])", "".join(lines))
+    day_first = order[1] == "d" if order else None
+    texts = (*values[:1], " ".join(values))
+    return surest(*(in_text(text, basis, day_first=day_first) for text in texts))
 
 
 def stated_rate(lines: Sequence[str]) -> float | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from egosense.sensors.began import UNDATED, Began
 from egosense.sensors.chunks import ImuChunk, Seconds
 from egosense.sensors.imu.series import PAGE_SECONDS, Readings, Series
 
@@ -57,6 +58,13 @@ class ImuTrack:
     # For `inspect`: the columns and units that were used, and what was guessed or left out.
     understood: tuple[str, ...] = ()
     assumed: tuple[str, ...] = ()
+    # When the log's clock read zero.
+    epoch: Began = UNDATED
+
+    @property
+    def began(self) -> Began | None:
+        """When the source's time zero was, if the log says."""
+        return None if self.epoch == UNDATED else self.epoch.shifted(self.origin)
 
     @property
     def start(self) -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from egosense.errors import InputError
+from egosense.sensors.began import in_text, surest
 from egosense.sensors.files.media import Media, probe
 from egosense.sensors.files.tracks import JoinedPictures, JoinedSound, Source, Switch
 from egosense.sensors.imu.log import read_log
@@ -75,6 +76,7 @@ def open_recording(name: str, folder: Path) -> Source:
         switches=tuple(index.switches),
         files=(folder,),
         warnings=tuple(warnings),
+        began=surest(in_text(index.started, INDEX_NAME)),
     )
 
 
