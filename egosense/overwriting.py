@@ -69,22 +69,26 @@ def drop_receipt(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """As `draft_of`, with a receipt. A link stays a link, and a private file stays private."""
+def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
+    """As `draft_of`, with a receipt. A link stays a link, and a private file stays private.
+
+    With `private`, only its owner can read it, whoever could read the file that it replaces.
+    """
     if path.exists() and not path.is_file():
         yield path
         return
     with draft_of(path.resolve()) as draft:
-        if path.exists():
+        if private or path.exists():
             draft.touch(mode=0o600)
         yield draft
-        with suppress(OSError):
-            shutil.copymode(path, draft)
+        if not private:
+            with suppress(OSError):
+                shutil.copymode(path, draft)
     keep_receipt(path)
 
 
-def replace_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
+def replace_text(path: Path, text: str, *, private: bool = False) -> None:
+    with replacing(path, private=private) as draft:
         draft.write_text(text, encoding="utf-8", errors="replace", newline="")
 
 

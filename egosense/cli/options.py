@@ -221,8 +221,8 @@ def destinations(
         typer.Option(
             metavar="FILE",
             callback=every_file,
-            help="Write events as .jsonl, .csv, .vtt or .html. May be repeated. For `replay`, "
-            "a folder gets a file a source.",
+            help="Write events as .jsonl, .csv, .vtt, .html, .eaf (ELAN) or .json (Label Studio). "
+            "May be repeated. For `replay`, a folder gets a file a source.",
         ),
     ] = None,
     force: Force = False,

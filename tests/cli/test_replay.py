@@ -84,3 +84,10 @@ def test_the_report_has_pictures_and_links_and_says_what_was_not_read(egosense, 
     egosense("replay", video, "--sensors", "imu", *options)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "#t=" in page and "<img" not in page
+
+
+def test_only_its_owner_can_read_a_report_with_pictures(egosense, data, tmp_path):
+    (report := tmp_path / "walk.html").touch(mode=0o644)
+    egosense("replay", data / "gopro" / "max.mp4", "--activities", NAMES, "--out", report)
+    assert "data:image/jpeg" in report.read_text()
+    assert report.stat().st_mode & 0o777 == 0o600

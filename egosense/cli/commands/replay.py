@@ -84,9 +84,10 @@ def replay(
     factor, library = parse_speed(speed), Library(bundle=bundle, backend=backend)
     if any(not path.suffix or path.is_dir() for path in asked.out):
         from egosense.api.batch.job import Job
+        from egosense.service.outputs.files import SUFFIXES
 
         out, *others = asked.out
-        if out.suffix.lower() in (".jsonl", ".csv", ".vtt", ".html") and not others:
+        if out.suffix.lower() in SUFFIXES and not others:
             raise InputError(f"--out {out} is a folder with a file's name. Choose another.")
         if others or factor:
             raise InputError("A folder for --out goes with no other --out, and with no --speed.")

@@ -13,7 +13,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from egosense.runtime.results import EventStart, Result, WindowResult
-from egosense.service.outputs.lines import plain_line, verdict
+from egosense.service.outputs.lines import other_tracks, plain_line, verdict
 from egosense.service.outputs.status import ActivitySummary, Countdown, Status
 from egosense.wording import clock, one_line
 
@@ -59,6 +59,7 @@ def draw(status: Status, window: WindowResult | None, *, keys: str, width: int) 
     headline = verdict(window) if window else "starting"
     parts: list[RenderableType] = [
         _text(headline, "bold green" if window and window.activity else "bold"),
+        _tracks(window),
         _scores(window),
         _sensors(status),
     ]
@@ -77,6 +78,14 @@ def draw(status: Status, window: WindowResult | None, *, keys: str, width: int) 
         border_style="bright_black",
         width=width,
     )
+
+
+def _tracks(window: WindowResult | None) -> Text:
+    """One line at most, so that the rows below do not jump."""
+    said = other_tracks(window) if window else {}
+    text = _text(" · ".join(f"{track}: {name}" for track, name in said.items()), "cyan")
+    text.no_wrap, text.overflow = True, "ellipsis"
+    return text
 
 
 def _scores(window: WindowResult | None) -> Table:

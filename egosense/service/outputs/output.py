@@ -22,6 +22,12 @@ class KnowsSources(Protocol):
         """A source that is about to be read, or the reason why one could not be."""
 
 
+@runtime_checkable
+class Interruptible(Protocol):
+    def interrupt(self) -> None:
+        """Called before `close`, if the results have stopped short of their end."""
+
+
 class Outputs:
     """Several outputs as one."""
 
@@ -59,10 +65,17 @@ class Outputs:
         if failure:
             raise failure
 
+    def interrupt(self) -> None:
+        for output in self._outputs:
+            if isinstance(output, Interruptible):
+                output.interrupt()
+
     def __enter__(self) -> "Outputs":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure:
+            self.interrupt()
         with ExitStack() as stack:
             for output in self._outputs:
                 stack.callback(output.close)

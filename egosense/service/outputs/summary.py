@@ -1,11 +1,9 @@
-"""Events as a person would tell them: fragments joined, in order, with the time spent on each."""
+"""The diary's joining of an activity's fragments."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from egosense.journal.records import Event
-from egosense.reports.listing import Line, listing, time_spent
 from egosense.service.outputs.timeline import Timeline
-from egosense.wording import clock, duration
 
 # Two events of one activity are merged if the pause between them is, in seconds, at most
 # clip(PAUSE_SHARE × their total length, SHORT_PAUSE, LONG_PAUSE).
@@ -23,19 +21,6 @@ def events_of(timeline: Timeline, recording: str = "", zero: float = 0.0) -> lis
         Event(recording, e.id, e.activity_id, e.activity, zero, e.start, e.end, e.score)
         for e in timeline.events
     ]
-
-
-def summary(timelines: Sequence[Timeline]) -> Iterator[str]:
-    lines = [
-        Line(clock(e.start), e.activity, e.end - e.start, each.source * (len(timelines) > 1))
-        for each in timelines
-        for e in joined(events_of(each))
-    ]
-    recorded = duration(sum(each.end - each.start for each in timelines))
-    if lines:
-        yield from ("", f"Summary of {recorded}:", *listing(lines), "  In all:", *time_spent(lines))
-    elif timelines:
-        yield from ("", f"Summary of {recorded}: no events.")
 
 
 def _merged(events: Sequence[Event], share: float) -> list[Event]:

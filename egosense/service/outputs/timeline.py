@@ -1,6 +1,8 @@
-"""Results folded into spans: which events ran, and when each sensor was used."""
+"""Results folded into spans: which events ran, in what context, and when each sensor was used."""
 
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -20,6 +22,15 @@ class EventSpan(Struct):
     reason: EndReason | None = None
     # Each sensor's part in the score that started it.
     evidence: dict[Sensor, float] = {}
+    track: str = ""
+
+
+class ContextSpan(NamedTuple):
+    """An unbroken run of windows in which a track gave a name that has no events."""
+
+    activity: str
+    start: float
+    end: float
 
 
 class Timeline:
@@ -32,6 +43,7 @@ class Timeline:
         self.sensors: dict[Sensor, deque[tuple[float, float]]] = {
             sensor: deque(maxlen=keep) for sensor in SENSORS
         }
+        self.context: dict[str, deque[ContextSpan]] = defaultdict(lambda: deque(maxlen=keep))
         self.open: dict[str, EventSpan] = {}
 
     def add(self, result: Result) -> EventSpan | None:
@@ -48,11 +60,31 @@ class Timeline:
                 score=result.score,
                 utc=result.utc,
                 evidence=result.evidence,
+                track=result.track,
             )
             self.events.append(self.open[result.id])
         else:
             return self._end(result)
         return None
+
+    def context_between_events(self) -> Iterator[tuple[str, ContextSpan]]:
+        """By track. An event is dated back to its onset, and takes that time from the context.
+
+        context | ------    ---- |
+        events  |     xxxxxx     |
+        result  | ----      ---- |
+        """
+        for track, spans in self.context.items():
+            events = deque(sorted((e.start, e.end) for e in self.events if e.track == track))
+            taken_until = self.start
+            for activity, start, end in spans:
+                while events and events[0][0] < end:
+                    onset, ending = events.popleft()
+                    if (free := max(start, taken_until)) < onset:
+                        yield track, ContextSpan(activity, free, onset)
+                    taken_until = max(taken_until, ending)
+                if (free := max(start, taken_until)) < end:
+                    yield track, ContextSpan(activity, free, end)
 
     def _add_window(self, window: WindowResult) -> None:
         if not self.end:
@@ -61,6 +93,10 @@ class Timeline:
             spans = self.sensors[sensor]
             unbroken = spans and spans[-1][1] == self.end
             spans.append((spans.pop()[0] if unbroken else self.end, window.end))
+        for track, name in context_of(window).items():
+            runs = self.context[track]
+            goes_on = runs and (runs[-1].activity, runs[-1].end) == (name, self.end)
+            runs.append(ContextSpan(name, runs.pop().start if goes_on else self.end, window.end))
         self.end = window.end
         for event in self.open.values():
             event.end = window.end
@@ -70,6 +106,11 @@ class Timeline:
         event.activity, event.end = ending.activity, ending.time
         event.score, event.reason = ending.score, ending.reason
         return event
+
+
+def context_of(window: WindowResult) -> dict[str, str]:
+    """What the tracks say that has no score, and gives no event."""
+    return {t: name for t, name in window.tracks.items() if name and name not in window.scores}
 
 
 def timeline_for(result: Result, timelines: list[Timeline]) -> Timeline:

@@ -18,7 +18,7 @@ from egosense.runtime.results import EventEnd, EventStart, WindowResult
 from egosense.sensors.phone.admission import Refusal
 from egosense.service.web import journal_routes, routes
 from egosense.service.web.access import PAGE, Guard
-from egosense.service.web.clip_routes import clip_routes
+from egosense.service.web.clip_routes import clip_routes, remove_leftover_clip
 from egosense.service.web.hub import Hub
 from egosense.service.web.phone_link import PhoneLink
 from egosense.service.web.phone_routes import phone_routes
@@ -53,6 +53,7 @@ def build_app(
     )
     app.state.hub, app.state.get_state = hub, get_state or _no_service
     app.state.clip_lock = asyncio.Lock()
+    remove_leftover_clip()
     for router in (
         routes.state_routes,
         routes.activity_routes,

@@ -102,6 +102,7 @@ class Hub:
             "window": self.window,
             "activities": self.activities,
             "events": list(self._timeline.events),
+            "context": {track: list(spans) for track, spans in self._timeline.context.items()},
             "availability": {name: list(spans) for name, spans in self._timeline.sensors.items()},
         }
 

@@ -20,6 +20,7 @@ from starlette.requests import ClientDisconnect
 from egosense.errors import InputError
 from egosense.sensors.names import Sensor
 from egosense.sensors.phone.admission import Refusal
+from egosense.service.outputs.lines import other_tracks
 from egosense.service.web.hub import Hub
 from egosense.service.web.phone_link import PhoneLink
 from egosense.service.web.sites import Site
@@ -106,6 +107,7 @@ def _reply(hub: Hub, link: PhoneLink) -> dict[str, Any]:
             "end": window.end,
             "recording": hub.status and hub.status.recording,
             "activity": window.activity,
+            "tracks": other_tracks(window),
             "sensors": window.sensors,
             "scores": [(name, round(score, 2)) for name, score in best],
         },

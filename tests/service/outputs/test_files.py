@@ -1,11 +1,15 @@
 import csv
 import json
+import re
 
 import pytest
 
 from egosense.errors import InputError
-from egosense.service.outputs.files import EventFile
-from tests.service.outputs.results import end, recording, start, window
+from egosense.sensors.files.tracks import Source
+from egosense.service.outputs import files
+from egosense.service.outputs.files import SUFFIXES, EventFile
+from egosense.service.outputs.output import Outputs
+from tests.service.outputs.results import end, outing, recording, start, window
 
 
 def write(path, results, **options):
@@ -80,8 +84,8 @@ def test_subtitles_are_in_order_of_onset_and_names_stay_text(tmp_path):
     ]
     write(tmp_path / "out.vtt", results)
     assert (tmp_path / "out.vtt").read_text() == (
-        "WEBVTT\n\n00:00:02.000 --> 00:00:04.000\nR&amp;D\n\n"
-        "01:00:01.000 --> 01:00:02.250\n&lt;b&gt;a --&gt; b  c\n"
+        "WEBVTT\n\ntask 1\n00:00:02.000 --> 00:00:04.000\nR&amp;D\n\n"
+        "task 2\n01:00:01.000 --> 01:00:02.250\n&lt;b&gt;a --&gt; b  c\n"
     )
 
 
@@ -100,7 +104,7 @@ def test_the_report_adds_up_time_over_sources_and_escapes_names(tmp_path):
     assert "<script" not in page
 
 
-@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".vtt", ".html"])
+@pytest.mark.parametrize("suffix", SUFFIXES)
 def test_an_earlier_file_is_replaced_only_once_there_is_a_result(tmp_path, suffix):
     path = tmp_path / f"out{suffix}"
     write(path, recording("earlier"))
@@ -111,7 +115,7 @@ def test_an_earlier_file_is_replaced_only_once_there_is_a_result(tmp_path, suffi
 
 
 @pytest.mark.parametrize("is_live", [False, True])
-@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".vtt", ".html"])
+@pytest.mark.parametrize("suffix", SUFFIXES)
 def test_any_other_file_needs_force_and_keeps_its_link_and_mode(tmp_path, suffix, is_live):
     (real := tmp_path / "real").write_text("WEBVTT\n\nmine")
     real.chmod(0o640)
@@ -155,3 +159,55 @@ def test_an_imu_log_that_is_being_read_is_not_overwritten(tmp_path, source):
 def test_a_bad_place_is_refused_before_any_work(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         EventFile(tmp_path / name)
+
+
+def test_the_track_is_the_last_column_and_a_file_without_it_keeps_its_columns(tmp_path):
+    header = "source,id,activity,start,end,duration,score,reason,utc"
+    (old := tmp_path / "old.csv").write_text(f"{header}\r\nlive,e0,tea,1,2,1,0.9,stopped,\r\n")
+    for path in (old, tmp_path / "new.csv"):
+        write(path, outing(), is_live=True)
+    assert [list(row) for row in rows(old)] == [header.split(",")] * 3
+    assert (tmp_path / "new.csv").read_text().startswith(f"{header},track\n")
+    assert [row["track"] for row in rows(tmp_path / "new.csv")] == ["sound", "body"]
+
+
+def test_the_report_has_a_lane_and_totals_for_each_track(tmp_path):
+    write(tmp_path / "out.html", outing())
+    page = (tmp_path / "out.html").read_text()
+    lanes = re.findall(r'<span>(\w+)</span>\s*<div class="lane named">', page)
+    assert lanes == ["body", "place", "sound"]
+    totals = re.findall(r"<h3>(\w+) <small>· (.*?)<", page)
+    assert totals == [("body", "30 s"), ("place", "30 s"), ("sound", "5 s")]
+    assert "2 events" in page and "incomplete" not in page
+
+
+def test_the_report_says_which_recording_has_no_events_and_which_is_cut_short(tmp_path):
+    with Outputs([EventFile(tmp_path / "out.html")]) as outputs:
+        outputs.note(Source("b.mp4", tmp_path, 2.0, warnings=("it is cut short",)))
+        outputs.write(*recording(), window(2.0, source="b.mp4"))
+    first, second = (tmp_path / "out.html").read_text().split("<h2>b.mp4</h2>")
+    for words in ("No events", "cut short"):
+        assert words in second and words not in first
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_an_interrupted_replay_leaves_the_earlier_file_whole(tmp_path, suffix, monkeypatch):
+    monkeypatch.setattr(files, "SAVE_EVERY_SECONDS", 0)
+    path, part = tmp_path / f"out{suffix}", tmp_path / f"out.partial{suffix}"
+    write(path, recording("earlier"))
+    whole = path.read_bytes()
+    with pytest.raises(KeyboardInterrupt), Outputs([EventFile(path)]) as outputs:
+        outputs.write(*recording("later"))
+        assert path.read_bytes() == whole
+        raise KeyboardInterrupt
+    assert path.read_bytes() == whole and "later" in part.read_text()
+    write(path, recording("last"))
+    assert "last" in path.read_text() and not part.exists()
+
+
+@pytest.mark.parametrize(("is_live", "is_marked"), [(False, True), (True, False)])
+def test_an_interrupted_replay_says_so_in_its_report(tmp_path, is_live, is_marked):
+    with Outputs([EventFile(tmp_path / "out.html", is_live=is_live)]) as outputs:
+        outputs.write(*recording())
+        outputs.interrupt()
+    assert ("ends at 0:10.0 of walk.mp4" in (tmp_path / "out.html").read_text()) == is_marked

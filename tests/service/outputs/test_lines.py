@@ -5,7 +5,7 @@ import pytest
 from egosense.service.outputs.destinations import Destinations
 from egosense.service.outputs.lines import plain_line
 from egosense.wording import clock, duration
-from tests.service.outputs.results import recording, window
+from tests.service.outputs.results import outing, recording, window
 
 
 def test_a_window_with_no_sensor_keeps_its_empty_fields(capsys):
@@ -52,4 +52,19 @@ def test_a_replay_prints_in_order_of_time_and_ends_with_a_summary(capsys):
     lines, summary = capsys.readouterr().out.split("\n\n")
     times = [line.split()[0] for line in lines.splitlines()]
     assert times == ["0:01.0", "0:01.0", "0:02.0", "0:08.5", "0:10.0"]
-    assert summary.splitlines()[1].split() == ["0:01.0", "walking", "7.5", "s"]
+    assert summary.splitlines()[1].split() == ["0:01.0", "walking", "7.5", "s", "task"]
+
+
+def test_the_lines_name_every_track_and_the_summary_adds_each_up(capsys):
+    with Destinations().open_for_replay() as outputs:
+        outputs.write(*outing())
+    lines, summary = capsys.readouterr().out.split("\n\n")
+    assert lines.splitlines()[0].endswith("cooking 0.10  [body: still]  [place: kitchen]")
+    assert "START  talking (0.80)  sound" in lines
+    assert [" ".join(line.split()) for line in summary.split("In all:\n")[1].splitlines()] == [
+        "1 × walking 22 s body",
+        "1 × still 8 s body",
+        "1 × street 18 s place",
+        "1 × kitchen 12 s place",
+        "1 × talking 5 s sound",
+    ]

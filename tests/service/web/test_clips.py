@@ -13,14 +13,18 @@ from tests.signals import write_imu_log, write_wav
 
 
 @pytest.fixture
-def post(model, tmp_path, monkeypatch):
+def post(model, tmp_path, monkeypatch, home):
+    """A killed service has left a clip behind."""
+    (home / "upload").mkdir()
+    (home / "upload" / "clip.mp4").write_text("private")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "scratch").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "scratch"))
     state = AppState(LiveCatalog(Catalog(model, egosense.Library().store)))
     with TestClient(build_app(Hub(), lambda: state, [], None)) as client:
+        assert not (home / "upload").exists()
         yield lambda body, **query: client.post("/api/recognise", content=body, params=query)
-    assert not any((tmp_path / "scratch").iterdir())
+    assert not any((tmp_path / "scratch").iterdir()) and not (home / "upload").exists()
 
 
 def test_a_clip_gets_what_a_replay_gives_and_its_name_is_only_text(post):

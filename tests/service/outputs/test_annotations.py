@@ -1,0 +1,62 @@
+import json
+from dataclasses import replace
+
+from pympi import Eaf
+
+from egosense.sensors.opening import open_source
+from egosense.service.outputs.files import EventFile
+from egosense.service.outputs.output import Outputs
+from tests.service.outputs.results import end, outing, start
+from tests.signals import write_wav
+
+NAME = "<thé> & 茶"
+
+
+def export(path, sound):
+    """The outing, with a brief sound during its talk and an event on the user's own track."""
+    source = open_source(str(sound))
+    extra = [
+        start(16.0004, "knock", id="e3", track="sound"),
+        end(16.5, "knock", id="e3", track="sound"),
+        start(2, NAME, id="e4", track="mood"),
+        end(2, NAME, id="e4", track="mood"),
+    ]
+    with Outputs([EventFile(path)]) as outputs:
+        outputs.note(replace(source, name="walk.mp4"))
+        outputs.write(*outing(), *extra)
+
+
+def test_another_reader_finds_a_tier_for_each_track_and_the_media(tmp_path):
+    (tmp_path / "out").mkdir()
+    export(tmp_path / "out" / "a.eaf", write_wav(tmp_path / "my walk.wav", "hiss", 1))
+    read = Eaf(tmp_path / "out" / "a.eaf")
+    assert {tier: read.get_annotation_data_for_tier(tier) for tier in read.get_tier_names()} == {
+        "task": [],
+        "body": [(8000, 30000, "walking")],
+        "place": [],
+        "sound": [(15000, 20000, "talking")],
+        "sound #2": [(16000, 16500, "knock")],
+        "mood": [(2000, 2001, NAME)],
+    }
+    (media,) = read.get_linked_files()
+    assert media["MEDIA_URL"] == (tmp_path / "my walk.wav").as_uri()
+    assert media["RELATIVE_MEDIA_URL"] == "./../my%20walk.wav"
+
+
+def test_label_studio_gets_a_task_with_each_event_as_a_region(tmp_path):
+    export(tmp_path / "a.json", write_wav(tmp_path / "my walk.wav", "hiss", 1))
+    (task,) = json.loads((tmp_path / "a.json").read_text())
+    assert task["data"]["audio"] == "/data/local-files/?d=my%20walk.wav"
+    assert {each["value"] for each in task["data"]["labels"]} == {
+        NAME,
+        "knock",
+        "talking",
+        "walking",
+    }
+    regions = task["predictions"][0]["result"]
+    assert [(*each["value"].values(), each["meta"]["text"]) for each in regions] == [
+        (2, 2.001, [NAME], ["mood"]),
+        (8, 30, ["walking"], ["body"]),
+        (15, 20, ["talking"], ["sound"]),
+        (16, 16.5, ["knock"], ["sound"]),
+    ]
