@@ -240,6 +240,18 @@ def destinations(
     mqtt_commands: Annotated[
         bool, typer.Option(help="Let the broker's clients switch sensors.")
     ] = False,
+    command: Annotated[
+        str | None,
+        typer.Option(
+            "--exec",
+            metavar="COMMAND",
+            help="Run this on each start and end. The event is on its standard input as JSON, "
+            "and in EGOSENSE_TYPE, EGOSENSE_ACTIVITY and other variables.",
+        ),
+    ] = None,
+    webhook: Annotated[
+        str | None, typer.Option(metavar="URL", help="POST each start and end here, as JSON.")
+    ] = None,
 ) -> Destinations:
     return Destinations(
         json=json,
@@ -248,6 +260,8 @@ def destinations(
         mqtt=mqtt,
         mqtt_ca=mqtt_ca,
         mqtt_commands=mqtt_commands,
+        command=command,
+        webhook=webhook,
     )
 
 

@@ -17,6 +17,7 @@ from egosense.text import read_text
 
 # These mean different things to different commands. And a replay should not set off automations.
 NEED_A_TABLE = {"imu", "out", "duration", "sensors", "mqtt", "mqtt-ca", "mqtt-commands"}
+NEED_A_TABLE |= {"exec", "webhook"}
 # These would change what `journal forget`, `teach` and `align` delete.
 NEED_A_TABLE |= {"from", "to", "undo", "forget"}
 # A replay takes these only with a folder for --out.

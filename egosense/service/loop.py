@@ -217,6 +217,7 @@ class Service:
             recording=self.plan.options.run_id,
             teachable_from=self.teachable_from,
             background_examples=len(self.live_catalog.background),
+            narrowed=self.live_catalog.catalog.only is not None,
         )
         if self.last_window is None:
             return status

@@ -77,6 +77,8 @@ class Session:
         self.note = self._outputs.note
         for file in options.open_files(is_live=kind == "run"):
             self._outputs.add(file)
+        for hook in options.open_hooks():
+            self._outputs.add(hook)
         self._displays: list[Display] = self._open_mqtt()
         self._web = WebServer(server, choices, get_state=self._wait_for_state)
         stack.callback(self._web.close)

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import skimage.data
 from PIL import Image
@@ -91,3 +93,12 @@ def test_only_its_owner_can_read_a_report_with_pictures(egosense, data, tmp_path
     egosense("replay", data / "gopro" / "max.mp4", "--activities", NAMES, "--out", report)
     assert "data:image/jpeg" in report.read_text()
     assert report.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_command_runs_on_the_events_of_a_paced_replay_only(egosense, data, tmp_path):
+    options = data / "gopro" / "max.mp4", "--activities", NAMES, "--json", "--end", 4
+    options += "--exec", f"cat >> {tmp_path / 'heard'}"
+    assert "--speed" in egosense("replay", *options).err
+    outcome = egosense("replay", *options, "--speed", 2, "--port", 0)
+    heard = [json.loads(line) for line in (tmp_path / "heard").read_text().splitlines()]
+    assert heard == outcome.lines("start") + outcome.lines("end")

@@ -69,7 +69,7 @@ def replay(
     cluster: options.Cluster = None,
     server: ServerOptions = group(options.dashboard_server),
 ) -> None:
-    """Recognise activities in recordings. With --speed, the dashboard and MQTT work too."""
+    """Recognise activities in recordings. With --speed, the dashboard, MQTT and hooks work."""
     from egosense.api.library import Library
     from egosense.api.recognition import ReplaySettings
 
@@ -82,6 +82,8 @@ def replay(
         toggles=[parse_toggle(text) for text in toggle or ()],
     )
     factor, library = parse_speed(speed), Library(bundle=bundle, backend=backend)
+    if factor is None and (asked.command is not None or asked.webhook is not None):
+        raise InputError("--exec and --webhook act as things happen. Add --speed 1.")
     if any(not path.suffix or path.is_dir() for path in asked.out):
         from egosense.api.batch.job import Job
         from egosense.service.outputs.files import SUFFIXES

@@ -22,6 +22,8 @@ class Destinations:
     mqtt: str | None = None
     mqtt_ca: Path | None = None
     mqtt_commands: bool = False
+    command: str | None = None
+    webhook: str | None = None
 
     def open_files(self, *, is_live: bool = False) -> list["Output"]:
         """All are checked before any is written. A file that is named twice is written once."""
@@ -31,6 +33,13 @@ class Destinations:
             EventFile(path, inputs=self.inputs, many=self.many, is_live=is_live, force=self.force)
             for path in {path.resolve(): path for path in self.out}.values()
         ]
+
+    def open_hooks(self) -> list["Output"]:
+        from egosense.service.outputs.hooks import Action, Command, Hook, Webhook
+
+        actions: list[Action] = [] if self.command is None else [Command(self.command)]
+        actions += [] if self.webhook is None else [Webhook(self.webhook)]
+        return [Hook(action) for action in actions]
 
     def open_for_replay(self) -> "Outputs":
         """Lines on standard output, and the `--out` files."""

@@ -68,6 +68,8 @@ class Status:
     # The earliest second that can still be taught from.
     teachable_from: float = 0.0
     background_examples: int = 0
+    # Whether `--activities` leaves some of the library out.
+    narrowed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +103,8 @@ class ActivitySummary:
     track: str = "task"
     # Context, such as a place, gives none.
     events: bool = True
+    # Over in a moment, as a knock is.
+    brief: bool = False
 
 
 class Display(Protocol):

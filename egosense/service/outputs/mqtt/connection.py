@@ -1,6 +1,7 @@
 """The connection to the broker that `--mqtt` names."""
 
 import logging
+import secrets
 import ssl
 import sys
 import threading
@@ -77,7 +78,9 @@ class Connection:
         self._answered = threading.Event()
         self._refusal = ""
         self._said = ""
-        self._client = Client(CallbackAPIVersion.VERSION2)
+        self._is_closing = False
+        # With the same id, a reconnection replaces the old session, whose will then comes first.
+        self._client = Client(CallbackAPIVersion.VERSION2, f"egosense{secrets.token_hex(7)}")
         self._client.username_pw_set(broker.user, broker.password)
         self._client.will_set(availability, "offline", qos=1, retain=True)
         self._client.max_queued_messages_set(HELD_EVENTS)
@@ -95,6 +98,7 @@ class Connection:
 
     def open(self) -> None:
         """Raises if the broker refuses. One that cannot be reached is retried in the background."""
+        self.listen(self._availability, self._deny_being_offline)
         self._client.connect_async(self._broker.host, self._broker.port, keepalive=15)
         self._client.loop_start()
         if not self._answered.wait(FIRST_ANSWER_SECONDS):
@@ -123,7 +127,7 @@ class Connection:
         self._client.publish(topic, payload, qos=1)
 
     def retain(self, payloads: Mapping[str, str]) -> None:
-        """Make the retained topics exactly these."""
+        """Make the retained topics exactly these. An empty payload removes one."""
         with self._lock:
             before, self._retained = self._retained, dict(payloads)
             for topic, payload in (dict.fromkeys(before, "") | self._retained).items():
@@ -131,6 +135,8 @@ class Connection:
                     self._client.publish(topic, payload, retain=True)
 
     def close(self) -> None:
+        with self._lock:
+            self._is_closing = True
         if self._client.is_connected():
             # If this fails, the last will says the same.
             with suppress(ValueError, RuntimeError):
@@ -152,6 +158,12 @@ class Connection:
             client.subscribe(topic_filter)
         self._say(f"Publishing to the MQTT broker {self._broker} under {self._broker.prefix}/.")
         self._answered.set()
+
+    def _deny_being_offline(self, message: MQTTMessage) -> None:
+        """The will of an earlier run, whose connection broke, can come after this one began."""
+        with self._lock:
+            if message.payload != b"online" and not self._is_closing:
+                self._client.publish(self._availability, "online", retain=True)
 
     def _failed(self, *_: Any) -> None:
         # paho passes no cause, but calls this while it handles it.
