@@ -78,15 +78,14 @@ def elan(timeline: Timeline, source: "Source | None", folder: Path) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def label_studio(
-    timelines: Sequence[Timeline], sources: Mapping[str, "Source"], folder: Path
-) -> str:
+def label_studio(timelines: Sequence[Timeline], sources: Mapping[str, "Source"]) -> str:
     """A task for each recording, with the events as predictions of audio regions."""
     names = sorted({event.activity for timeline in timelines for event in timeline.events})
     tasks = []
     for timeline in timelines:
         source = sources.get(timeline.source)
-        address = source and media_address(source, folder)
+        # Label Studio serves no file outside its document root, so the address begins at /.
+        address = source and media_address(source, Path(source.path.absolute().anchor))
         data = {
             "audio": f"/data/local-files/?d={address}" if address else timeline.source,
             "source": timeline.source,

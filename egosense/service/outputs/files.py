@@ -123,7 +123,7 @@ class EventFile:
                 )
             case ".json":
                 self._check(path)
-                tasks = partial(annotations.label_studio, sources=self._sources, folder=folder)
+                tasks = partial(annotations.label_studio, sources=self._sources)
                 return _Documents(lambda all_, _: [_Document(path, tasks(all_))], self._stand_ins)
             case ".html":
                 from egosense.service.outputs.report import OPENING, Report

@@ -46,7 +46,7 @@ def test_another_reader_finds_a_tier_for_each_track_and_the_media(tmp_path):
 def test_label_studio_gets_a_task_with_each_event_as_a_region(tmp_path):
     export(tmp_path / "a.json", write_wav(tmp_path / "my walk.wav", "hiss", 1))
     (task,) = json.loads((tmp_path / "a.json").read_text())
-    assert task["data"]["audio"] == "/data/local-files/?d=my%20walk.wav"
+    assert task["data"]["audio"] == f"/data/local-files/?d={str(tmp_path)[1:]}/my%20walk.wav"
     assert {each["value"] for each in task["data"]["labels"]} == {
         NAME,
         "knock",
