@@ -1,5 +1,6 @@
 """A Python caller's arguments. Each may also be the text that the command's option takes."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
@@ -8,16 +9,21 @@ from typing import TypeVar, overload
 import msgspec
 
 from egosense.errors import InputError
-from egosense.library.editor import Texts, listed
 from egosense.sensors.names import Sensor, parse_sensors
 from egosense.sensors.options import SourceOptions, parse_seconds
 
+# One string stands for a list of one.
+Texts = str | Sequence[str]
 AnyPath = str | PathLike[str]
 # Such as 90, "1:30" or "1m30s".
 Duration = float | str | timedelta
-Value = TypeVar("Value", int, bool)
+Value = TypeVar("Value", int, float, bool)
 
 DEFAULT_READING = SourceOptions()
+
+
+def listed(texts: Texts) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def path_of(given: AnyPath | None) -> Path | None:
@@ -52,5 +58,5 @@ def converted(given: object, kind: type[Value], name: str) -> Value:
     try:
         return msgspec.convert(str(given), kind, strict=False)
     except msgspec.ValidationError:
-        wanted = "True or False" if kind is bool else "a whole number"
+        wanted = {bool: "True or False", int: "a whole number", float: "a number"}[kind]
         raise InputError(f"{name} is {wanted}, not {given!r}.") from None

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from egosense.api.arguments import DEFAULT_READING, AnyPath, Duration, path_of
+from egosense.api.arguments import DEFAULT_READING, AnyPath, Duration, Texts, path_of
 from egosense.api.bundles import choose_bundle
 from egosense.api.recognition import ReplaySettings
-from egosense.library.editor import Texts
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.scoring.vectors import SPACES, Vectors
 from egosense.runtime.windows.schedule import Schedule

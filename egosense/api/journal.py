@@ -8,6 +8,7 @@ from egosense.api.arguments import (
     DEFAULT_READING,
     AnyPath,
     Duration,
+    Texts,
     converted,
     names_of,
     path_of,
@@ -15,6 +16,7 @@ from egosense.api.arguments import (
     sensors_of,
 )
 from egosense.api.bundles import choose_bundle
+from egosense.errors import InputError
 from egosense.journal import answers, backtest, diary, review, search
 from egosense.journal.adding import Added, add_recordings
 from egosense.journal.backtest import Backtest
@@ -23,8 +25,9 @@ from egosense.journal.records import MOMENT_ID, Entry, Moment
 from egosense.journal.review import Recurring
 from egosense.journal.settings import parse_bytes
 from egosense.journal.times import When, period_between
-from egosense.library.editor import Texts
+from egosense.library.records import Kind, check_label
 from egosense.library.store import LibraryStore
+from egosense.library.teaching import Feedback
 from egosense.runtime.embedding.model import Model
 from egosense.sensors.names import SENSORS
 from egosense.sensors.opening import open_source
@@ -150,8 +153,32 @@ class Journal:
         return answers.answer(self.core, activity, yes=_ids(yes), no=_ids(no), really=really)
 
     def undo(self, answered: answers.Answered) -> None:
-        for example_id in answered.example_ids:
-            self.core.library.remove_example(example_id, as_undo=True)
+        self.core.library.undo(answered.change)
+
+    def teach(
+        self,
+        name: str | None,
+        since: When,
+        until: When,
+        *,
+        kind: Kind = "example",
+        sensors: Texts = SENSORS,
+        use_words: bool = True,
+        track: str | None = None,
+    ) -> list[Feedback]:
+        """Label a span of the journal. Each recording in it gives an example."""
+        check_label(name, kind)
+        if since is None or until is None:
+            raise InputError("Give both ends of the span: --from and --to.")
+        return answers.teach_period(
+            self.core,
+            name,
+            period_between(since, until),
+            kind=kind,
+            sensors=sensors_of(sensors),
+            use_words=use_words,
+            track=track,
+        )
 
     def backtest(self, activity: str, since: When = None, until: When = None) -> Backtest:
         return backtest.backtest(self.core, activity, period_between(since, until))

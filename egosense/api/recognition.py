@@ -1,6 +1,7 @@
 """Recognising a file, or arrays of your own, from Python."""
 
 import math
+import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,6 +11,7 @@ from egosense.api.arguments import (
     DEFAULT_READING,
     AnyPath,
     Duration,
+    Texts,
     converted,
     names_of,
     path_of,
@@ -18,12 +20,10 @@ from egosense.api.arguments import (
 )
 from egosense.api.arrays import MotionReader, frame_of, sound_of
 from egosense.api.library import Library, library_of
-from egosense.api.teaching import check_kind
 from egosense.errors import InputError
 from egosense.library.catalog import Catalog
-from egosense.library.editor import Texts
-from egosense.library.records import Kind
-from egosense.library.takes import take_from_windows
+from egosense.library.records import Kind, Place, check_label
+from egosense.library.takes import take_from_history
 from egosense.library.teaching import Feedback, teach
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
@@ -143,6 +143,7 @@ class Recognizer:
         self._core = StreamRecognizer(self._catalog, source="arrays", options=options)
         self._frame_rate = self._model.bundle.manifest.video.rate
         self._motion = MotionReader()
+        self._run_id = secrets.token_hex(5)
         self._last_tick = -1
         self._now = 0.0
 
@@ -183,16 +184,13 @@ class Recognizer:
         track: str | None = None,
     ) -> Feedback:
         """Add the last few seconds, up to a minute, to the library."""
-        check_kind(name, kind)
+        check_label(name, kind)
         last_seconds = seconds_of(last_seconds)
         if not 0 < last_seconds <= HISTORY_SECONDS:
             raise InputError(f"A take lasts up to {HISTORY_SECONDS:g} s, not {last_seconds:g}.")
-        take = take_from_windows(self._core.history(), self._now - last_seconds, self._now)
-        feedback = teach(self._catalog, name, take, kind=kind, use_words=use_words, track=track)
-        # What is taught joins the activities that were named.
-        if self._catalog.only is not None and name and not self._catalog.find(name):
-            self._catalog.only = [*self._catalog.only, name]
-        return feedback
+        place = Place(self._run_id, self._now - last_seconds, self._now)
+        take = take_from_history(self._core.history(), place)
+        return teach(self._catalog, name, take, kind=kind, use_words=use_words, track=track)
 
     def finish(self) -> list[Result]:
         """The last window, and the end of every open event."""

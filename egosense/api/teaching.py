@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
 
 from egosense.errors import InputError
 from egosense.library.catalog import Catalog
@@ -27,12 +26,12 @@ from egosense.sensors.recording.folder import is_recording
 log = logging.getLogger(__name__)
 
 # They enter the library in one transaction, which others must wait for.
-MAX_REQUESTS = 10_000
+MAX_SPANS = 10_000
 
 
 @dataclass(frozen=True, slots=True)
-class LessonRequest:
-    """A span of a source to teach, before it is read."""
+class LabelledSpan:
+    """A span of a source, before it is read."""
 
     name: str | None
     source: str
@@ -43,21 +42,14 @@ class LessonRequest:
     label_set: str | None = None
 
 
-def check_kind(name: str | None, kind: Kind) -> None:
-    if kind not in get_args(Kind):
-        raise InputError(f'kind is "example", "counter" or "background", not {kind!r}.')
-    if (name is None) != (kind == "background"):
-        raise InputError('The name is None for kind="background", and only for that.')
-
-
-def set_requests(path: Path, split: str) -> list[LessonRequest]:
-    requests = _folder_requests(path) if path.is_dir() else _manifest_requests(path, split)
+def spans_of_set(path: Path, split: str) -> list[LabelledSpan]:
+    spans = _folder_spans(path) if path.is_dir() else _manifest_spans(path, split)
     # From the path, so that its other splits, or rows added later, join the same set.
     label_set = hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]
-    return [replace(request, label_set=label_set) for request in requests]
+    return [replace(span, label_set=label_set) for span in spans]
 
 
-def _manifest_requests(manifest: Path, split: str) -> list[LessonRequest]:
+def _manifest_spans(manifest: Path, split: str) -> list[LabelledSpan]:
     rows = read_manifest(manifest)
     chosen = [row for row in rows if row.split == split_name(split) and row.label]
     if not chosen:
@@ -67,33 +59,33 @@ def _manifest_requests(manifest: Path, split: str) -> list[LessonRequest]:
             f"Give --split, one of: {splits}."
         )
     return [
-        LessonRequest(row.label, str(row.path), row.start, row.end, f"{manifest}, row {row.row}: ")
+        LabelledSpan(row.label, str(row.path), row.start, row.end, f"{manifest}, row {row.row}: ")
         for row in chosen
     ]
 
 
-def _folder_requests(folder: Path) -> list[LessonRequest]:
-    requests = [
-        LessonRequest(subfolder.name, str(path))
+def _folder_spans(folder: Path) -> list[LabelledSpan]:
+    spans = [
+        LabelledSpan(subfolder.name, str(path))
         for subfolder in children(folder)
         if subfolder.is_dir()
         for path in recordings_in(subfolder)
     ]
-    if not requests:
+    if not spans:
         raise InputError(f"{folder} has no subfolder with recordings. Make one for each activity.")
-    return requests
+    return spans
 
 
-def source_requests(
+def spans_of_sources(
     name: str | None, sources: Iterable[str], start: float | None, end: float | None
-) -> list[LessonRequest]:
+) -> list[LabelledSpan]:
     """A folder of photos, videos or sounds stands for each of them."""
     expanded: list[str] = []
     for source in sources:
         inside = recordings_in(Path(source)) if source and Path(source).is_dir() else []
         is_one_source = is_recording(Path(source)) or any(is_log_name(p.name) for p in inside)
         expanded += [source] if is_one_source or not inside else map(str, inside)
-    return [LessonRequest(name, source, start, end) for source in expanded]
+    return [LabelledSpan(name, source, start, end) for source in expanded]
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,17 +100,20 @@ class FileTeacher:
 
     def teach(
         self,
-        requests: Sequence[LessonRequest],
+        spans: Sequence[LabelledSpan],
         library: LibraryStore,
         load_model: Callable[[], Model],
         *,
         in_bulk: bool,
     ) -> list[Feedback]:
         """`in_bulk` is for data sets: no take is scored, and a blank clip is only a warning."""
-        if not (requests := self._readable(requests)):
+        if not (spans := self._readable(spans)):
             return []
+        present_name = library.follow_renames()
         with load_model() as model, Spool(library.folder) as spool:
-            lessons = list(self._encode(model, requests, spool))
+            lessons = list(self._encode(model, spans, spool))
+            names = {name: present_name(name) for name in {lesson.name for lesson in lessons}}
+            lessons = [replace(lesson, name=names[lesson.name]) for lesson in lessons]
             # If all are blank, `teach_all` refuses them with the message that says why.
             if usable := [lesson for lesson in lessons if lesson.take.windows]:
                 for take in (lesson.take for lesson in lessons):
@@ -136,44 +131,44 @@ class FileTeacher:
                 review=not in_bulk,
             )
 
-    def _readable(self, requests: Sequence[LessonRequest]) -> list[LessonRequest]:
+    def _readable(self, spans: Sequence[LabelledSpan]) -> list[LabelledSpan]:
         """Those whose source opens. The others are reported before any long work."""
-        if len(requests) > MAX_REQUESTS:
+        if len(spans) > MAX_SPANS:
             raise InputError(
-                f"{len(requests):,} examples at once is over the limit of {MAX_REQUESTS:,}. Teach "
+                f"{len(spans):,} examples at once is over the limit of {MAX_SPANS:,}. Teach "
                 "them in parts, or use `egosense train`."
             )
         readable = []
-        for request in requests:
+        for span in spans:
             try:
-                if request.name is not None:
-                    clean_name(request.name)
-                checked_span(open_source(request.source, self.reading), request.start, request.end)
-                readable.append(request)
+                if span.name is not None:
+                    clean_name(span.name)
+                checked_span(open_source(span.source, self.reading), span.start, span.end)
+                readable.append(span)
             except InputError as error:
-                self._report(f"{request.where}{error}")
+                self._report(f"{span.where}{error}")
         return readable
 
     def _encode(
-        self, model: Model, requests: Sequence[LessonRequest], spool: Spool
+        self, model: Model, spans: Sequence[LabelledSpan], spool: Spool
     ) -> Iterator[Lesson]:
         seen = set()
-        for request in with_progress(requests, "Encoding", len(requests)):
+        for span in with_progress(spans, "Encoding", len(spans)):
             try:
                 take = take_from_source(
                     model,
-                    open_source(request.source, self.reading),
-                    start=request.start,
-                    end=request.end,
+                    open_source(span.source, self.reading),
+                    start=span.start,
+                    end=span.end,
                     sensors=self.sensors,
                     # Once for each recording, however many of its spans are taught.
-                    with_nearby=self.kind == "example" and request.source not in seen,
+                    with_nearby=self.kind == "example" and span.source not in seen,
                 )
             except InputError as error:
-                self._report(f"{request.where}{error}")
+                self._report(f"{span.where}{error}")
             else:
-                seen.add(request.source)
-                yield Lesson(request.name, spool.keep(take), self.kind, request.label_set)
+                seen.add(span.source)
+                yield Lesson(span.name, spool.keep(take), self.kind, span.label_set)
 
     def _report(self, message: str) -> None:
         if self.on_error is None:

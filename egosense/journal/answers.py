@@ -1,6 +1,6 @@
-"""The user's yes or no about a moment. It is stored as an example that has a place."""
+"""Teaching from the journal: a yes or no about a moment, or a label for a period."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,23 +9,27 @@ from msgspec import Struct
 from egosense.errors import InputError
 from egosense.journal.context import JournalContext
 from egosense.journal.moments import TokenReader, require_place
-from egosense.journal.records import Answer, place_of
+from egosense.journal.records import Answer, Period, place_of
 from egosense.journal.sources import reopened
 from egosense.library.catalog import Catalog
-from egosense.library.records import Lesson, Origin, Place, Take, clean_text
+from egosense.library.records import Kind, Lesson, Origin, Place, Take, clean_text
 from egosense.library.takes import MAX_WINDOWS, take_from_source
+from egosense.library.teaching import Feedback, in_brief, teach_all
 from egosense.runtime.interpreter import judge_window
 from egosense.runtime.windows.schedule import covering_spans
 from egosense.runtime.windows.stretches import active_spans, stretches_of
-from egosense.text import counted, name_key
+from egosense.sensors.names import SENSORS, Sensor
+from egosense.text import name_key
 
 MOST_ANSWERS = 1000
+LONGEST_GAP_SECONDS = 5.0
 
 
 class Answered(Struct, tag="answered", frozen=True):
     message: str
-    # Removing these undoes it.
     example_ids: list[str]
+    # Its number among the library's changes.
+    change: int
 
 
 class Answers:
@@ -49,13 +53,14 @@ class Answers:
         ]
 
     def verdict(self, activity_id: str, place: Place) -> bool | None:
-        """Whether the activity was going on, if an answer covers half of either span."""
-        said = [
-            example.kind == "example" and example.activity_id == activity_id
-            for other, example in self.about(activity_id, place.recording)
-            if 2 * place.shared_seconds(other) >= min(p.end - p.start for p in (place, other))
-        ]
-        return any(said) if said else None
+        """Yes if an example covers half of either span. No if denials cover half of this one."""
+        denied = []
+        for other, example in self.about(activity_id, place.recording):
+            if example.kind != "example" or example.activity_id != activity_id:
+                denied.append(other)
+            elif place.is_mostly_within([other]) or other.is_mostly_within([place]):
+                return True
+        return False if place.is_mostly_within(denied) else None
 
 
 def answer(
@@ -84,24 +89,64 @@ def answer(
         name = journal.known_name(name)
     reader = TokenReader(journal)
     takes = {place: take_at(journal, place, reader) for place in confirmed + denied}
-    if name and confirmed and journal.library.find(name):
-        catalog = journal.catalog(name)
+    catalog = _catalog(journal, name)
+    if name and journal.library.find(name):
         takes |= {place: _narrowed(catalog, takes[place]) for place in confirmed}
     lessons = [
         Lesson(name, takes[place], "example" if name else "background") for place in confirmed
     ]
     lessons += [Lesson(name, takes[place], "counter") for place in denied]
     lessons += [Lesson(really, takes[place]) for place in denied if really is not None]
-    examples = journal.library.store(lessons, journal.model.bundle.encoder_identities())
-    names = {each.id: repr(each.name) for each in journal.library.activities()}
-    kinds = {"example": "{}", "counter": "not {}", "background": "background"}
-    said = [kinds[each.kind].format(names.get(each.activity_id or "")) for each in examples]
-    parts = [f"{counted(count, 'moment')} as {what}" for what, count in Counter(said).items()]
-    return Answered(f"Kept {', and '.join(parts)}.", [example.id for example in examples])
+    feedback = teach_all(catalog, lessons, review=len(takes) == 1)
+    message = " ".join(map(str, feedback) if len(takes) == 1 else in_brief(feedback))
+    return Answered(message, [each.example.id for each in feedback], feedback[0].example.change)
+
+
+def teach_period(
+    journal: JournalContext,
+    name: str | None,
+    period: Period,
+    *,
+    kind: Kind,
+    sensors: Sequence[Sensor],
+    use_words: bool,
+    track: str | None,
+) -> list[Feedback]:
+    """Each unbroken part of each recording in the period is one example."""
+    places: list[Place] = []
+    for block in journal.store.blocks(period):
+        start = round(max(block.start, period.since - block.zero), 3)
+        end = round(min(block.end, period.until - block.zero), 3)
+        last = places[-1] if places else None
+        if last and last.recording == block.recording and start <= last.end + LONGEST_GAP_SECONDS:
+            start = places.pop().start
+        places.append(Place(block.recording, start, end))
+    # What reaches in by a moment belongs to the time before or after. A photo has no length.
+    places = [place for place in places if not 0 < place.end - place.start < 1]
+    if not places:
+        raise InputError("The journal has nothing in that span. `egosense diary` shows its times.")
+    if len(places) > MOST_ANSWERS:
+        raise InputError(f"That span has over {MOST_ANSWERS} recordings. Choose a shorter one.")
+    if name and kind == "counter":
+        name = journal.known_name(name)
+    reader = TokenReader(journal, sensors)
+    takes = [take_at(journal, place, reader, sensors) for place in places]
+    lessons = [Lesson(name, take, kind) for take in takes]
+    return teach_all(_catalog(journal, name), lessons, use_words=use_words, track=track)
+
+
+def _catalog(journal: JournalContext, name: str | None) -> Catalog:
+    """That activity first, and then the taught ones that it could be confused with."""
+    names = [
+        each.name for each in journal.library.activities() if each.defined and each.rules.enabled
+    ]
+    return Catalog(
+        journal.model, journal.library, [name, *names] if name else names, journal.background
+    )
 
 
 def _narrowed(catalog: Catalog, take: Take) -> Take:
-    """A momentary activity's best-scoring stretch, so that the noise around it is not taught."""
+    """A brief activity's best-scoring stretch, so that the noise around it is not taught."""
     length = catalog.scorer.activities[0].stretch_seconds
     if not length or len(take.windows) > 1 or active_spans(take.windows):
         return take
@@ -111,7 +156,9 @@ def _narrowed(catalog: Catalog, take: Take) -> Take:
     return replace(take, windows=[parts[log_odds.argmax()]]) if can_tell else take
 
 
-def take_at(journal: JournalContext, place: Place, reader: TokenReader) -> Take:
+def take_at(
+    journal: JournalContext, place: Place, reader: TokenReader, sensors: Sequence[Sensor] = SENSORS
+) -> Take:
     """From the stored features or, once they are gone, from the recording's file."""
     require_place(journal, place)
     spans = covering_spans(place.start, place.end, seconds=5, hop_seconds=2.5, at_most=MAX_WINDOWS)
@@ -122,7 +169,9 @@ def take_at(journal: JournalContext, place: Place, reader: TokenReader) -> Take:
         origin = Origin(file.path, file.size, *span) if file.path else None
         return Take(windows, origin, place=place)
     if source := reopened(file):
-        take = take_from_source(journal.model, source, start=place.start, end=place.end)
+        take = take_from_source(
+            journal.model, source, start=place.start, end=place.end, sensors=sensors
+        )
         if take.windows:
             return replace(take, place=place)
     raise InputError("The journal no longer has that moment's features, so nothing was taught.")

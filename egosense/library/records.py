@@ -3,9 +3,9 @@
 import hashlib
 import math
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -25,15 +25,6 @@ MAX_TRACK_LENGTH = 40
 Kind = Literal["example", "counter", "background"]
 
 
-class BeforeTeaching(Struct, frozen=True):
-    """The settings that teaching changed in an activity, for `undo` to put back."""
-
-    lesson: int
-    use_words: bool
-    defined: bool
-    enabled: bool
-
-
 class StoredActivity(Struct, frozen=True, kw_only=True):
     id: str
     name: str
@@ -51,7 +42,6 @@ class StoredActivity(Struct, frozen=True, kw_only=True):
     # How often it was asked to be disabled. A run that overrules `rules.enabled` sees a new
     # request by this, since the flag itself does not change.
     times_disabled: int = 0
-    before_teaching: BeforeTeaching | None = None
 
 
 class Origin(Struct, frozen=True):
@@ -75,6 +65,11 @@ class Place(Struct, frozen=True, order=True):
         overlap = min(self.end, other.end) - max(self.start, other.start)
         return overlap if self.recording == other.recording else -math.inf
 
+    def is_mostly_within(self, others: Iterable["Place"]) -> bool:
+        """Whether they cover half of it. It takes that for "not this" to make an event wrong."""
+        shared = [seconds for each in others if (seconds := self.shared_seconds(each)) >= 0]
+        return bool(shared) and 2 * sum(shared) >= self.end - self.start
+
 
 class Example(Struct, frozen=True, kw_only=True):
     id: str
@@ -90,6 +85,16 @@ class Example(Struct, frozen=True, kw_only=True):
     # Shared by the examples of one label file or folder. Its author chose among their names, so
     # these exclude each other whatever their tracks.
     label_set: str | None = None
+    # Of a file's features, since another recording may take the same path and size.
+    digest: str | None = None
+    # The number of the change that added it.
+    change: int = 0
+
+    @property
+    def subject(self) -> Hashable:
+        """Its activity and span. Of the labels with one subject, only the newest counts."""
+        span = self.place or (self.digest and (self.origin, self.digest))
+        return (self.activity_id, span) if span else self.id
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +117,15 @@ class Lesson:
     take: Take
     kind: Kind = "example"
     label_set: str | None = None
+
+
+def check_label(name: str | None, kind: Kind) -> None:
+    if kind not in get_args(Kind):
+        raise InputError(f'kind is "example", "counter" or "background", not {kind!r}.')
+    if (name is None) != (kind == "background"):
+        raise InputError('The name is None for kind="background", and only for that.')
+    if name is not None:
+        clean_name(name)
 
 
 def clean_text(text: str, what: str = "An activity's name") -> str:

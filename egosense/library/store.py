@@ -1,43 +1,30 @@
 """The user's activities and examples."""
 
+import hashlib
 import secrets
 import sqlite3
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from datetime import datetime, timezone
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
 from egosense.errors import InputError, NotFound
 from egosense.folders import home_folder
-from egosense.library import tables
+from egosense.library import changes, migration, tables
+from egosense.library.changes import Change, NewChange
 from egosense.library.database import IN_MEMORY, Database
-from egosense.library.records import (
-    BeforeTeaching,
-    Example,
-    Lesson,
-    StoredActivity,
-    clean_descriptions,
-    clean_name,
-)
+from egosense.library.records import Example, Lesson, StoredActivity, clean_descriptions, clean_name
 from egosense.runtime.scoring.activity import Rules
-from egosense.runtime.windows.packing import unpack_windows
+from egosense.runtime.windows.packing import pack_windows, unpack_windows
 from egosense.runtime.windows.tokens import EncodedWindow, Tokens
 from egosense.sensors.names import SENSORS, Sensor
+from egosense.text import name_key
 
-# Activities that teaching created, that were never edited, and that have no example left.
-_DELETE_UNUSED = """DELETE FROM activities WHERE lesson IS NOT NULL
-    AND NOT EXISTS (SELECT 1 FROM examples WHERE activity_id = activities.id)"""
-
-
-class Removed(NamedTuple):
-    """A deleted example's rows, from which it can be restored."""
-
-    row: tuple
-    tokens: list[tuple]
+# Removed examples that stay in memory, so that the dashboard can put one back.
+MOST_RESTORABLE = 20
 
 
 class LibraryStore:
@@ -48,6 +35,10 @@ class LibraryStore:
         self.database = Database(file, tables.LIBRARY, create=True)
         # Where its journal is, if it has one.
         self.folder = None if path == IN_MEMORY else self.database.path.parent
+        self._removed: deque[tuple[Example, list[tuple]]] = deque(maxlen=MOST_RESTORABLE)
+        # An old library on a full or read-only disk can still be read.
+        with suppress(InputError):
+            self._upgrade()
 
     def revision(self) -> int:
         return self.database.revision()
@@ -60,72 +51,48 @@ class LibraryStore:
         with self.database.reading() as db:
             return tables.find_activity(db, name)
 
+    def follow_renames(self) -> Callable[[str | None], str | None]:
+        """For slow work: gives the name that an activity of now has by the time it is asked."""
+        ids = {name_key(activity.name): activity.id for activity in self.activities()}
+
+        def present_name(name: str | None) -> str | None:
+            key = ids.get(name_key(name or ""))
+            return next((each.name for each in self.activities() if each.id == key), name)
+
+        return present_name
+
     def add(
         self, name: str, descriptions: Sequence[str] = (), track: str | None = None
     ) -> StoredActivity:
+        """One of the bundle's becomes the user's own, and keeps its settings."""
         name, texts = clean_name(name), clean_descriptions(descriptions)
-        with self.database.writing() as db:
-            activity = _find_or_start(db, name)
+        with self.changing("added") as change:
+            activity = _find_or_start(change.db, name)
             if activity.defined:
                 raise InputError(
                     f"{activity.name!r} already exists. Teach it to add an example, or change it "
                     "with `egosense activities set`."
                 )
-            activity = replace(_defined(activity), name=name, descriptions=texts)
-            activity = _on_track(db, activity, track)
-            tables.save_activity(db, activity)
-        return activity
+            return change.edit(
+                activity, name=name, defined=True, descriptions=texts or None, track=track
+            )
 
-    def configure(
-        self,
-        name: str,
-        *,
-        rules: Rules | None = None,
-        enabled: bool | None = None,
-        descriptions: Sequence[str] | None = None,
-        use_words: bool | None = None,
-        sounds: Sequence[str] | None = None,
-        track: str | None = None,
-        events: bool | None = None,
-    ) -> StoredActivity:
-        """Change one of the user's activities, or one of the bundle's."""
-        with self.database.writing() as db:
-            activity = replace(_find_or_start(db, name), before_teaching=None)
-            activity = replace(activity, rules=rules or activity.rules)
-            if enabled is not None:
-                rules = replace(activity.rules, enabled=enabled)
-                count = activity.times_disabled + (not enabled)
-                activity = replace(activity, rules=rules, times_disabled=count)
-            if descriptions is not None:
-                texts = clean_descriptions(descriptions)
-                activity = replace(activity, descriptions=texts, use_words=True)
-            if use_words is not None:
-                activity = replace(activity, use_words=use_words)
-            if sounds is not None:
-                activity = replace(activity, sounds=tuple(sounds))
-            if events is not None:
-                activity = replace(activity, events=events)
-            activity = _on_track(db, activity, track)
-            tables.save_activity(db, activity)
-        return activity
+    def configure(self, *names: str, rules: Rules | None = None, **fields: Any) -> None:
+        """Set fields of `StoredActivity` or of its rules, in the user's or the bundle's."""
+        with self.changing("changed") as change:
+            for name in names:
+                change.edit(
+                    _find_or_start(change.db, name), **(asdict(rules) if rules else {}) | fields
+                )
 
-    def rename(self, name: str, new_name: str) -> StoredActivity:
-        new_name = clean_name(new_name)
-        with self.database.writing() as db:
-            activity = _require(db, name)
-            if not activity.defined:
-                raise InputError(f"{activity.name!r} is built in. Add your own under the new name.")
-            other = tables.find_activity(db, new_name)
-            if other and other.id != activity.id:
-                raise InputError(f"{other.name!r} already exists. Choose another name.")
-            activity = replace(activity, name=new_name)
-            tables.save_activity(db, activity)
-        return activity
-
-    def remove(self, name: str) -> None:
-        """Remove an activity with its examples."""
-        with self.database.writing() as db:
-            db.execute("DELETE FROM activities WHERE id = ?", (_require(db, name).id,))
+    def remove(self, name: str, *, then_disable: str | None = None) -> None:
+        """Erase it, its examples and its history. `then_disable` is the bundle's one beneath it."""
+        with self.changing("changed") as change:
+            change.db.execute(
+                "DELETE FROM activities WHERE id = ?", (_require(change.db, name).id,)
+            )
+            if then_disable:
+                change.edit(_find_or_start(change.db, then_disable), enabled=False)
 
     def examples(self) -> list[Example]:
         with self.database.reading() as db:
@@ -139,67 +106,72 @@ class LibraryStore:
         use_words: bool = True,
         track: str | None = None,
     ) -> list[Example]:
-        """Add examples, and the activities that are new. `undo` takes back the whole call.
-
-        An activity has one answer for a place: repeating it adds nothing, and another hides it.
-        """
-        with self.database.writing() as db:
-            number = tables.current_revision(db)
+        """Add examples, and the activities that are new, as one change."""
+        with self.changing("taught") as change:
+            ids: dict[str | None, str | None] = {None: None}
+            shown = {lesson.name for lesson in lessons if lesson.kind == "example"}
             examples = []
             for lesson in lessons:
-                # Read once, and one at a time: a take may be waiting on disk.
-                windows = list(lesson.take.windows)
-                example = _new_example(
-                    lesson, windows, _activity_for(db, lesson, number, use_words, track)
-                )
-                earlier = tables.answers_like(db, example)
-                if earlier and earlier[0].kind == example.kind:
-                    # It joins this call, or `undo` would take back some earlier teaching instead.
-                    query = "UPDATE examples SET lesson = ? WHERE id = ?"
-                    db.execute(query, (number, earlier[0].id))
-                    examples.append(earlier[0])
-                    continue
-                tables.save_example(db, example, lesson=number)
-                tables.save_tokens(db, example.id, windows, encoders)
-                tables.save_tokens(db, example.id, list(lesson.take.nearby), _nearby(encoders))
-                examples.append(example)
+                if lesson.name is not None and lesson.name not in ids:
+                    ids[lesson.name] = change.edit(
+                        _find_or_start(change.db, lesson.name),
+                        defined=True if lesson.name in shown else None,
+                        use_words=None if use_words else False,
+                        track=track,
+                    ).id
+                examples.append(_save(change, lesson, ids[lesson.name], encoders))
         return examples
 
-    def remove_example(self, example_id: str, *, as_undo: bool = False) -> Removed:
-        """`as_undo` is `undo` for this one example. Otherwise the answers that it hid go too."""
+    def remove_example(self, example_id: str) -> None:
+        """Erase it, with the earlier labels of its span that it hid."""
         with self.database.writing() as db:
-            row = db.execute("SELECT * FROM examples WHERE id = ?", (example_id,)).fetchone()
-            if row is None:
-                raise NotFound(f"There is no example {example_id!r}. It may have been removed.")
-            tokens = db.execute("SELECT * FROM tokens WHERE example_id = ?", row[:1]).fetchall()
-            (example,) = tables.decoded([row[-1:]])
-            if as_undo:
-                _take_back(db, [example], row[2])
-            else:
-                hidden = tables.answers_like(db, example)
-                tables.delete_examples(db, [each.id for each in (example, *hidden)])
-        return Removed(row, tokens)
+            stored = tables.stored_examples(db)
+            example = _with_id(stored, example_id)
+            query = "SELECT * FROM tokens WHERE example_id = ?"
+            self._removed.append((example, db.execute(query, (example_id,)).fetchall()))
+            tables.delete_examples(db, [e.id for e in stored if e.subject == example.subject])
 
-    def restore_example(self, removed: Removed) -> None:
+    def restore_example(self, example_id: str) -> None:
+        """Put back one of the last few that this object removed."""
+        found = next((each for each in self._removed if each[0].id == example_id), None)
+        if found is None:
+            raise NotFound("That example can no longer be put back.")
+        example, tokens = found
         with self.database.writing() as db:
-            owners = {None, *(activity.id for activity in tables.all_activities(db))}
-            if removed.row[1] not in owners:
+            if example.activity_id not in {None, *(a.id for a in tables.all_activities(db))}:
                 raise InputError("The example's activity has been removed since.")
-            db.execute("INSERT OR IGNORE INTO examples VALUES (?, ?, ?, ?)", removed.row)
-            db.executemany("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?)", removed.tokens)
+            if not changes.exists(db, example.change):
+                raise InputError("The teaching that added the example has been undone since.")
+            tables.save_example(db, example)
+            db.executemany("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?)", tokens)
 
-    def undo(self) -> list[Example]:
-        """Take back the latest teaching, with any activity that it alone made."""
+    @contextmanager
+    def changing(self, verb: changes.Verb) -> Iterator[NewChange]:
+        """One transaction, and one line of the log."""
+        self._upgrade()
         with self.database.writing() as db:
-            (number,) = db.execute("SELECT max(lesson) FROM examples").fetchone()
-            if number is None:
-                raise InputError("Nothing has been taught, so there is nothing to undo.")
-            query = "SELECT record FROM examples WHERE lesson = ?"
-            examples = tables.decoded(db.execute(query, (number,)))
-            _take_back(db, examples, number)
-            # An import also adds activities that have no example.
-            db.execute(f"{_DELETE_UNUSED} AND lesson = ?", (number,))
-        return examples
+            yield NewChange(db, verb)
+
+    def changes(self) -> list[Change]:
+        """Oldest first."""
+        self._upgrade()
+        with self.database.reading() as db:
+            return changes.listed(db)
+
+    def undo(self, number: int | None = None, *, example_id: str | None = None) -> list[Example]:
+        """Take back a change, or one example's part of one. The default is the latest teaching."""
+        self._upgrade()
+        with self.database.writing() as db:
+            stored = tables.stored_examples(db)
+            if example_id is not None:
+                number = _with_id(stored, example_id).change
+            elif number is None:
+                if not stored:
+                    raise InputError("Nothing has been taught, so there is nothing to undo.")
+                number = stored[-1].change
+            taken = [e for e in stored if e.change == number and example_id in (None, e.id)]
+            changes.take_back(db, number, taken, is_whole=example_id is None)
+        return taken
 
     def windows(self, example_id: str, encoders: Mapping[Sensor, str]) -> list[EncodedWindow]:
         """An example's tokens from these encoders. Another encoder's are never mixed in."""
@@ -243,17 +215,18 @@ class LibraryStore:
         with self.database.writing(is_change=False) as db:
             tables.save_tokens(db, example_id, windows, encoders)
 
+    def _upgrade(self) -> None:
+        with self.database.reading() as db:
+            is_old = migration.is_needed(db)
+        if is_old:
+            with self.database.writing() as db:
+                migration.add_log(db)
 
-def _take_back(db: sqlite3.Connection, examples: Sequence[Example], number: int) -> None:
-    tables.delete_examples(db, [example.id for example in examples])
-    db.executemany(f"{_DELETE_UNUSED} AND id = ?", {(each.activity_id,) for each in examples})
-    left = db.execute("SELECT activity_id FROM examples WHERE lesson = ?", (number,)).fetchall()
-    for activity in tables.all_activities(db):
-        before = activity.before_teaching
-        if before and before.lesson == number and (activity.id,) not in left:
-            rules = replace(activity.rules, enabled=before.enabled)
-            activity = replace(activity, use_words=before.use_words, defined=before.defined)
-            tables.update_activity(db, replace(activity, rules=rules, before_teaching=None))
+
+def _with_id(examples: Sequence[Example], example_id: str) -> Example:
+    if found := next((each for each in examples if each.id == example_id), None):
+        return found
+    raise NotFound(f"There is no example {example_id!r}. It may have been removed.")
 
 
 def _nearby(encoders: Mapping[Sensor, str]) -> dict[Sensor, str]:
@@ -274,49 +247,25 @@ def _find_or_start(db: sqlite3.Connection, name: str) -> StoredActivity:
     return StoredActivity(id=tables.free_id(db, name), name=name, defined=False)
 
 
-def _on_track(
-    db: sqlite3.Connection, activity: StoredActivity, track: str | None
-) -> StoredActivity:
-    return activity if track is None else replace(activity, track=tables.known_track(db, track))
-
-
-def _defined(activity: StoredActivity) -> StoredActivity:
-    """Disabling a built-in activity must not silence the user's own of that name."""
-    if activity.defined:
-        return activity
-    return replace(activity, defined=True, rules=replace(activity.rules, enabled=True))
-
-
-def _activity_for(
-    db: sqlite3.Connection, lesson: Lesson, number: int, use_words: bool, track: str | None
-) -> str | None:
-    """The id of the lesson's activity, which is created or changed as the lesson needs."""
-    if lesson.name is None:
-        return None
-    found = tables.find_activity(db, lesson.name)
-    before = found or _find_or_start(db, lesson.name)
-    after = _defined(before) if lesson.kind == "example" else before
-    after = _on_track(db, replace(after, use_words=after.use_words and use_words), track)
-    if not found:
-        tables.save_activity(db, after, lesson=number)
-    elif after != found:
-        earlier = BeforeTeaching(number, found.use_words, found.defined, found.rules.enabled)
-        # Several lessons of one call may each change it.
-        if found.before_teaching and found.before_teaching.lesson == number:
-            earlier = found.before_teaching
-        tables.update_activity(db, replace(after, before_teaching=earlier))
-    return after.id
-
-
-def _new_example(lesson: Lesson, windows: list[EncodedWindow], activity_id: str | None) -> Example:
-    return Example(
+def _save(
+    change: NewChange, lesson: Lesson, activity_id: str | None, encoders: Mapping[Sensor, str]
+) -> Example:
+    # Read once, and one at a time: a take may be waiting on disk.
+    take, windows = lesson.take, list(lesson.take.windows)
+    example = Example(
         id=secrets.token_hex(6),
         activity_id=activity_id,
         kind=lesson.kind,
-        created=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        created=change.utc,
         seconds=round(windows[-1].end - windows[0].start, 3),
         sensors=tuple(name for name in SENSORS if any(name in w.tokens for w in windows)),
-        origin=lesson.take.origin,
-        place=lesson.take.place,
+        origin=take.origin,
+        place=take.place,
         label_set=lesson.label_set,
+        digest=hashlib.sha256(pack_windows(windows)).hexdigest()[:16] if take.origin else None,
+        change=change.number,
     )
+    tables.save_example(change.db, example)
+    tables.save_tokens(change.db, example.id, windows, encoders)
+    tables.save_tokens(change.db, example.id, list(take.nearby), _nearby(encoders))
+    return example

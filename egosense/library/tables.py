@@ -5,7 +5,9 @@ import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
+from egosense.errors import InputError
 from egosense.library.database import Layout
 from egosense.library.records import Example, StoredActivity, clean_track, id_for_name
 from egosense.runtime.windows.packing import pack_windows
@@ -13,14 +15,21 @@ from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import Sensor
 from egosense.text import name_key
 
+LOG_TABLES = """
+CREATE TABLE changes (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, utc TEXT NOT NULL, verb TEXT NOT NULL);
+-- What a change set in an activity, which then had `name`. With no change, it cannot be undone.
+CREATE TABLE edits (
+    change INTEGER, activity_id TEXT NOT NULL REFERENCES activities ON DELETE CASCADE,
+    name TEXT NOT NULL, fields TEXT NOT NULL);
+CREATE INDEX edits_by_activity ON edits (activity_id);
+"""
 _TABLES = """
 CREATE TABLE activities (
-    id TEXT PRIMARY KEY, key TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
-    -- `lesson` numbers a call that taught. Here it is the call that created the activity, until
-    -- the user edits it. `undo` removes such an activity with its last example.
-    lesson INTEGER);
+    id TEXT PRIMARY KEY, key TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
 CREATE TABLE examples (
     id TEXT PRIMARY KEY, activity_id TEXT REFERENCES activities ON DELETE CASCADE,
+    -- The number of the change that added it.
     lesson INTEGER NOT NULL, record TEXT NOT NULL);
 CREATE INDEX examples_by_activity ON examples (activity_id);
 CREATE TABLE tokens (
@@ -32,8 +41,10 @@ CREATE TABLE vectors (
     example_id TEXT PRIMARY KEY REFERENCES examples ON DELETE CASCADE,
     spaces TEXT NOT NULL, vectors BLOB NOT NULL);
 """
-# Format 2 has the same tables. Its tokens have descriptors, which format 1 could not read.
-LIBRARY = Layout("library", b"egos", 2, _TABLES, "Give a file written by `activities export`.")
+# Format 2 gave tokens their descriptors, and format 3 added the log of changes.
+LIBRARY = Layout(
+    "library", b"egos", 3, _TABLES + LOG_TABLES, "Give a file written by `activities export`."
+)
 
 
 def all_activities(db: sqlite3.Connection) -> list[StoredActivity]:
@@ -41,28 +52,18 @@ def all_activities(db: sqlite3.Connection) -> list[StoredActivity]:
     return [msgspec.json.decode(record, type=StoredActivity) for (record,) in rows]
 
 
+def stored_examples(db: sqlite3.Connection) -> list[Example]:
+    """Oldest first, with those that a newer label hides."""
+    rows = db.execute("SELECT record, lesson FROM examples ORDER BY lesson, rowid")
+    return [replace(msgspec.json.decode(r, type=Example), change=number) for r, number in rows]
+
+
 def all_examples(db: sqlite3.Connection) -> list[Example]:
-    """Oldest first. An answer hides the earlier ones for its activity and place.
-
-    Those stay in the table, so that undoing a changed answer brings the earlier one back.
-    """
+    """Those that count, oldest first. A hidden one comes back if the newer label is undone."""
     newest: dict[object, Example] = {}
-    for example in decoded(db.execute("SELECT record FROM examples ORDER BY rowid DESC")):
-        key = (example.activity_id, example.place) if example.place else example.id
-        newest.setdefault(key, example)
+    for example in reversed(stored_examples(db)):
+        newest.setdefault(example.subject, example)
     return list(newest.values())[::-1]
-
-
-def answers_like(db: sqlite3.Connection, like: Example) -> list[Example]:
-    """The examples of the same activity from the same place, newest first."""
-    if like.place is None:
-        return []
-    query = "SELECT record FROM examples WHERE activity_id IS ? ORDER BY rowid DESC"
-    return [e for e in decoded(db.execute(query, (like.activity_id,))) if e.place == like.place]
-
-
-def decoded(records: Iterable[tuple[str]]) -> list[Example]:
-    return [msgspec.json.decode(record, type=Example) for (record,) in records]
 
 
 def find_activity(db: sqlite3.Connection, name: str) -> StoredActivity | None:
@@ -83,27 +84,22 @@ def free_id(db: sqlite3.Connection, name: str, wanted: str | None = None) -> str
     return secrets.token_hex(6) if taken else wanted
 
 
-def save_activity(
-    db: sqlite3.Connection, activity: StoredActivity, *, lesson: int | None = None
-) -> None:
+def save_activity(db: sqlite3.Connection, activity: StoredActivity) -> None:
+    other = find_activity(db, activity.name)
+    if other and other.id != activity.id:
+        raise InputError(f"{other.name!r} already exists, and two activities cannot share a name.")
     db.execute(
-        "INSERT INTO activities VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
-        " SET key = excluded.key, record = excluded.record, lesson = excluded.lesson",
-        (activity.id, name_key(activity.name), msgspec.json.encode(activity).decode(), lesson),
+        "INSERT INTO activities (id, key, record) VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE"
+        " SET key = excluded.key, record = excluded.record",
+        (activity.id, name_key(activity.name), msgspec.json.encode(activity).decode()),
     )
 
 
-def update_activity(db: sqlite3.Connection, activity: StoredActivity) -> None:
-    """Unlike `save_activity`, this does not count as an edit by the user."""
-    record = msgspec.json.encode(activity).decode()
-    db.execute("UPDATE activities SET record = ? WHERE id = ?", (record, activity.id))
-
-
-def save_example(db: sqlite3.Connection, example: Example, *, lesson: int) -> None:
-    record = msgspec.json.encode(example).decode()
+def save_example(db: sqlite3.Connection, example: Example) -> None:
     db.execute(
-        "INSERT INTO examples VALUES (?, ?, ?, ?)",
-        (example.id, example.activity_id, lesson, record),
+        "INSERT INTO examples VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
+        " SET record = excluded.record",
+        (example.id, example.activity_id, example.change, msgspec.json.encode(example).decode()),
     )
 
 
@@ -124,7 +120,3 @@ def save_tokens(
                 "INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?)",
                 (example_id, sensor, encoder, pack_windows(own)),
             )
-
-
-def current_revision(db: sqlite3.Connection) -> int:
-    return db.execute("SELECT number FROM revision").fetchone()[0]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from egosense.errors import InputError
-from egosense.library.records import Origin, Take
+from egosense.library.records import Origin, Place, Take
 from egosense.library.samples import MOST_PARTS, spread
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.windows.schedule import Span
@@ -62,7 +62,11 @@ def take_from_source(
     return Take(list(windows), origin, nearby)
 
 
-def take_from_windows(windows: Sequence[EncodedWindow], start: float, end: float) -> Take:
+def take_from_history(
+    history: Sequence[EncodedWindow], place: Place, sensors: Sequence[Sensor] = SENSORS
+) -> Take:
+    """`history` is a recognizer's."""
+    windows, start, end = [window.only(sensors) for window in history], place.start, place.end
     parts = [window.clipped(start, end) for window in windows]
     parts = [part for part in parts if part.tokens]
     spans = {(part.start, part.end): part for part in parts}
@@ -77,4 +81,4 @@ def take_from_windows(windows: Sequence[EncodedWindow], start: float, end: float
         for window in windows
         if window.tokens and max(start - window.end, window.start - end) >= NEARBY_GAP_SECONDS
     ]
-    return Take(spread(kept, MAX_WINDOWS), nearby=spread(nearby, MOST_PARTS))
+    return Take(spread(kept, MAX_WINDOWS), nearby=spread(nearby, MOST_PARTS), place=place)

@@ -1,5 +1,10 @@
-"""Adding takes to the library, and telling the user how each one fits."""
+"""The one way to teach: labelled takes enter the library, and the user hears how each one fits.
 
+A take is a span's features. `takes.py` cuts them from a file or from a run's history, and
+`journal/answers.py` from the journal.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +19,7 @@ from egosense.runtime.windows.stretches import active_spans
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.runtime.words.embed import embed_words
 from egosense.runtime.words.prompts import prompts_for
-from egosense.text import name_key
+from egosense.text import counted, name_key
 
 MOST_BACKGROUND_WINDOWS = 60
 
@@ -59,16 +64,24 @@ class Feedback:
     agrees: bool | None
     confusable_with: str | None
     backtest: TakeCheck | None = None
-    # Set if the activity is now momentary.
+    # Set if the activity is now brief.
     stretch_seconds: float | None = None
+    # The kind of the label that the span had for this activity, if it had one.
+    replaced: Kind | None = None
+    is_enabled: bool = True
 
     def __str__(self) -> str:
+        return " ".join([self._verdict(), *_notes([self])])
+
+    def _verdict(self) -> str:
         take = f"{self.example.seconds:g} s of {', '.join(self.example.sensors)}"
         if self.example.kind == "background":
             return f"Kept {take} as background."
         if self.example.kind == "counter":
             return f"Kept {take} as not {self.name!r}."
         sentences = [f"Taught {self.name!r}: example {self.count}, {take}."]
+        if self.replaced == "example":
+            sentences = [f"{self.name!r} still has {counted(self.count, 'example')}."]
         if self.stretch_seconds:
             sentences.append(
                 f"It is over within {self.stretch_seconds:g} s, so each time will be one event. "
@@ -85,6 +98,35 @@ class Feedback:
         if self.backtest:
             sentences += self.backtest.sentences(self.name or "")
         return " ".join(sentences)
+
+
+def in_brief(feedback: Sequence[Feedback]) -> list[str]:
+    """For many takes at once: a line for each activity and kind."""
+    groups = defaultdict(list)
+    for each in feedback:
+        groups[each.name, each.example.kind].append(each)
+    lines = []
+    for (name, kind), own in groups.items():
+        what = counted(len(own), "counter-example" if kind == "counter" else "example")
+        subject = "the background" if name is None else repr(name)
+        lines.append(" ".join([f"Taught {subject}: {what}.", *_notes(own)]))
+    return lines
+
+
+def _notes(alike: Sequence[Feedback]) -> list[str]:
+    """What the user may not expect, of takes with one activity and kind."""
+    notes, first = [], alike[0]
+    for kind in dict.fromkeys(each.replaced for each in alike if each.replaced):
+        count = sum(each.replaced == kind for each in alike)
+        spans = f"{count} of those spans" if alike[1:] else "that span"
+        if kind == first.example.kind:
+            notes.append(f"You had taught {spans} already, and a span counts once.")
+        else:
+            earlier = "as an example" if kind == "example" else 'as "not this"'
+            notes.append(f"You had taught {spans} {earlier}. This replaces that, until undone.")
+    if not first.is_enabled:
+        notes.append("It is disabled, and is not recognised until `egosense activities enable`.")
+    return notes
 
 
 def teach(
@@ -119,19 +161,39 @@ def teach_all(
         new = [name for name in names if not catalog.find(name)]
         embed_words(catalog.model.bundle, [text for name in new for text in prompts_for(name)])
     verdicts = [_compare(catalog, lesson) if review else (None, None) for lesson in lessons]
-    counts = {activity.id: activity.example_count for activity in catalog.activities}
+    library = catalog.library
+    labels = {example.subject: example for example in library.examples()}
+    counts = Counter(each.activity_id for each in labels.values() if each.kind == "example")
     encoders = catalog.model.bundle.encoder_identities()
-    examples = catalog.library.store(lessons, encoders, use_words=use_words, track=track)
+    examples = library.store(lessons, encoders, use_words=use_words, track=track)
+    stored = {activity.id: activity for activity in library.activities()}
+    if catalog.only is not None:
+        # What is taught joins the activities that were named.
+        taught = (stored[e.activity_id].name for e in examples if e.activity_id)
+        new = [name for name in dict.fromkeys(taught) if not catalog.find(name)]
+        catalog.only = [*catalog.only, *new]
     catalog.refresh()
-    names_by_id = {activity.id: activity.name for activity in catalog.library.activities()}
-    stretches = {activity.id: activity.stretch_seconds for activity in catalog.activities}
+    in_force = {activity.id: activity for activity in catalog.activities}
     feedback = []
-    for lesson, example, verdict in zip(lessons, examples, verdicts, strict=True):
-        key = example.activity_id or ""
-        counts[key] = counts.get(key, 0) + (example.kind == "example")
-        backtest = _check_on_background(catalog, lesson, key) if review else None
-        name, stretch = names_by_id.get(key), stretches.get(key)
-        feedback.append(Feedback(name, example, counts[key], *verdict, backtest, stretch))
+    for lesson, example, (agrees, rival) in zip(lessons, examples, verdicts, strict=True):
+        key = example.activity_id
+        earlier, labels[example.subject] = labels.get(example.subject), example
+        replaced = earlier.kind if earlier else None
+        counts[key] += (example.kind == "example") - (replaced == "example")
+        activity = in_force.get(key or "")
+        feedback.append(
+            Feedback(
+                name=stored[key].name if key else None,
+                example=example,
+                count=counts[key],
+                agrees=None if replaced else agrees,
+                confusable_with=rival,
+                backtest=_check_on_background(catalog, lesson, key) if review else None,
+                stretch_seconds=activity.stretch_seconds if activity else None,
+                replaced=replaced,
+                is_enabled=not key or stored[key].rules.enabled,
+            )
+        )
     return feedback
 
 

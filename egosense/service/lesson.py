@@ -1,8 +1,9 @@
 """A request to teach a running service, and its answer."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar
 
+from egosense.library.records import Kind
 from egosense.sensors.names import SENSORS, Sensor
 
 
@@ -17,7 +18,7 @@ class LiveLesson(StrictBody):
     """What is to come after `countdown`, for `seconds`; or the `last` seconds; or a past span."""
 
     activity: str | None = None
-    kind: Literal["example", "counter", "background"] = "example"
+    kind: Kind = "example"
     countdown: float = 3.0
     # 10 if left out, or 60 for background.
     seconds: float | None = None
@@ -44,6 +45,8 @@ class LiveSpan(StrictBody):
 class Taught:
     message: str
     example_id: str
+    # Its number in `/api/changes`.
+    change: int
     # Whether the activity's earlier examples recognise this one, if it has any.
     agrees: bool | None
     confusable_with: str | None

@@ -3,17 +3,17 @@
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import PurePath
 
 from msgspec import structs
 
+from egosense.api.library import Library
 from egosense.errors import InputError, NotFound
 from egosense.library.catalog import Catalog
-from egosense.library.editor import Editor
 from egosense.library.records import Example, clean_descriptions, clean_text
-from egosense.library.store import Removed
 from egosense.runtime.scoring.activity import Activity
 from egosense.runtime.words.embed import embed_words
 from egosense.runtime.words.prompts import prompts_for
@@ -44,6 +44,8 @@ class ActivityChange(StrictBody):
     threshold: float | None = None
     min_seconds: float | None = None
     cooldown_seconds: float | None = None
+    use_words: bool | None = None
+    hears: tuple[str, ...] | None = None
     track: str | None = None
     events: bool | None = None
 
@@ -53,8 +55,9 @@ class LiveCatalog:
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
+        self.library = Library.in_use_by(catalog)
         # What `--activities` named, before any that the user adds while it runs.
-        self._named = catalog.only
+        self._named = set(map(name_key, catalog.only or ()))
         self._summarise()
         self._lock = threading.Lock()
         self._worker: threading.Thread | None = None
@@ -77,43 +80,37 @@ class LiveCatalog:
         name, descriptions = clean_text(new.name), clean_descriptions(new.descriptions)
         # First, so that a failure here leaves the library as it was.
         embed_words(self.catalog.model.bundle, prompts_for(name, descriptions))
-        self._editor().add(name, descriptions, track=new.track)
-        self.apply_change(added=name)
+        with self.changing() as library:
+            library.add(**asdict(new))
         return self._summary(name)
 
     def change_activity(self, activity_id: str, change: ActivityChange) -> ActivitySummary:
-        before = self.find_activity(activity_id).name
-        name = self._editor().change(before, **asdict(change)).name
-        self.apply_change(added=name, removed=before)
+        with self.changing() as library:
+            name = library.change(self.find_activity(activity_id).name, **asdict(change)).name
         return self._summary(name)
 
     def remove_activity(self, activity_id: str) -> None:
         activity = self.find_activity(activity_id)
-        # One that only `--activities` named has nothing in the library.
-        if activity.origin != "named":
-            self._editor().remove(activity.name)
-        self.apply_change(removed=activity.name)
+        with self.changing() as library:
+            # One that only `--activities` named has nothing in the library.
+            if activity.origin != "named":
+                library.remove(activity.name)
+            self._limit_to(
+                n for n in self.catalog.only or () if name_key(n) != name_key(activity.name)
+            )
 
-    def remove_example(self, example_id: str, *, as_undo: bool = False) -> Removed:
-        """`as_undo` also takes back an activity that it alone made."""
-        library = self.catalog.library
-        before = {activity.name for activity in library.activities()}
-        removed = library.remove_example(example_id, as_undo=as_undo)
-        gone = before - {activity.name for activity in library.activities()}
-        named = set(map(name_key, self._named or ()))
-        self.apply_change(
-            removed=next((name for name in gone if name_key(name) not in named), None)
+    @contextmanager
+    def changing(self) -> Iterator[Library]:
+        """What is done inside is in force afterwards. The names of `--activities` follow it."""
+        before = self._own_names()
+        yield self.library
+        after = self._own_names()
+        became = {name_key(name): after.get(key) for key, name in before.items()}
+        kept = (
+            became.get(key := name_key(name), name) or (name if key in self._named else "")
+            for name in self.catalog.only or ()
         )
-        return removed
-
-    def apply_change(self, *, added: str | None = None, removed: str | None = None) -> None:
-        """Reload after a change. Under `--activities`, an added name joins those in use."""
-        with self._lock:
-            if (only := self.catalog.only) is not None:
-                names = [name for name in only if name_key(name) != name_key(removed or "")]
-                if added and name_key(added) not in map(name_key, names):
-                    names.append(added)
-                self.catalog.only = names or only
+        self._limit_to([*kept, *(name for key, name in after.items() if key not in before)])
         self.refresh()
 
     def find_activity(self, activity_id: str) -> Activity:
@@ -123,8 +120,14 @@ class LiveCatalog:
                 return activity
         raise NotFound(f"No activity has the id {activity_id!r}. It may have been removed.")
 
-    def _editor(self) -> Editor:
-        return Editor(self.catalog.library, lambda: self.catalog.model.bundle, self.catalog.only)
+    def _own_names(self) -> dict[str, str]:
+        return {each.id: each.name for each in self.catalog.library.activities() if each.defined}
+
+    def _limit_to(self, names: Iterable[str]) -> None:
+        with self._lock:
+            if self.catalog.only is not None:
+                unique = {name_key(name): name for name in names if name}
+                self.catalog.only = list(unique.values()) or self.catalog.only
 
     def _summary(self, name: str) -> ActivitySummary:
         return next(each for each in self.activities if name_key(each.name) == name_key(name))

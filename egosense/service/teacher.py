@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec import structs
 
 from egosense.errors import InputError
 from egosense.library.records import Place, Take, clean_name
-from egosense.library.takes import take_from_windows
+from egosense.library.takes import take_from_history
 from egosense.library.teaching import teach
-from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import Sensor
 from egosense.service.lesson import LiveLesson, LiveSpan, Taught
 from egosense.service.loop import Service
@@ -31,53 +31,64 @@ class Teacher:
         self._marking = threading.Lock()
         self._cancelled = threading.Event()
 
-    def teach(self, lesson: LiveLesson, *, needs: Sensor | None = None) -> Taught:
-        """Returns once the example is saved and in use. It must have data from `needs`."""
+    def teach(self, lesson: LiveLesson, events: Sequence[EventSpan] = ()) -> Taught:
+        """Returns once the example is saved and in use. `events` are those that it may correct."""
         if lesson.recording not in (None, self._service.plan.options.run_id):
             raise InputError("That span belongs to an earlier recording, so nothing was taught.")
         live = self._service.live_catalog
         name = None if lesson.kind == "background" else clean_name(lesson.activity or "")
         live.refresh()
-        if lesson.kind == "counter" and not live.catalog.find(name or ""):
+        activity = live.catalog.find(name or "")
+        if lesson.kind == "counter" and not activity:
             raise InputError(f"There is no activity {name!r} for this to be a counter-example of.")
+        present_name = live.catalog.library.follow_renames()
         if lesson.last is None and lesson.start is None and lesson.end is None:
-            take = self._record(lesson, name or "the background")
+            place = self._record(lesson, name or "the background")
         else:
-            take = self._recall(*self._past_span(lesson))
-        take = _only(take, lesson)
-        if needs and not any(needs in window.tokens for window in take.windows):
-            raise InputError(
-                f"The {DEVICES[needs]} named it, and what it took in was dropped when it was "
-                "switched off. So there is nothing to learn from, and nothing was kept."
+            place = self._place(*self._past_span(lesson))
+        history = self._service.wait_for(self._service.recognizer.history)
+        take = take_from_history(history, place, lesson.sensors)
+        if lesson.kind == "counter" and activity:
+            own = [each for each in events if each.activity_id == activity.id]
+            meant = [e for e in own if self._place(e.start, e.end).is_mostly_within([place])]
+            _require_evidence(take, meant, lesson.sensors)
+        with live.changing():
+            feedback = teach(
+                live.catalog,
+                present_name(name),
+                take,
+                kind=lesson.kind,
+                use_words=lesson.words,
+                track=lesson.track,
             )
-        feedback = teach(
-            live.catalog, name, take, kind=lesson.kind, use_words=lesson.words, track=lesson.track
+        example = feedback.example
+        return Taught(
+            str(feedback), example.id, example.change, feedback.agrees, feedback.confusable_with
         )
-        live.apply_change(added=name)
-        return Taught(str(feedback), feedback.example.id, feedback.agrees, feedback.confusable_with)
 
     def mark_wrong(self, event: EventSpan, span: LiveSpan) -> Taught:
         """Keeps the event, or the span that the user made of it, as a "not this" example."""
-        service = self._service
-        name = service.live_catalog.find_activity(event.activity_id).name
+        live = self._service.live_catalog
+        name = live.find_activity(event.activity_id).name
         start = event.start if span.start is None else span.start
         end = event.end if span.end is None else span.end
-        place = Place(service.plan.options.run_id, start, end)
         with self._marking:
-            for earlier in service.live_catalog.catalog.library.examples():
-                is_own = (earlier.kind, earlier.activity_id) == ("counter", event.activity_id)
-                # Half the shorter span is enough, since an open event grows after it is marked.
-                shared = earlier.place.shared_seconds(place) if is_own and earlier.place else 0
-                if 2 * shared >= min(earlier.seconds, end - start) > 0:
-                    raise InputError("That event is marked as wrong already.")
+            denied = [
+                each.place
+                for each in live.catalog.library.examples()
+                if each.place
+                and (each.kind, each.activity_id) == ("counter", event.activity_id)
+                and _decider(event) in (None, *each.sensors)
+            ]
+            if self._place(start, end).is_mostly_within(denied):
+                raise InputError("That event is marked as wrong already.")
             lesson = LiveLesson(name, "counter", start=start, end=end, recording=span.recording)
-            needs = max(event.evidence, key=lambda sensor: event.evidence[sensor], default=None)
-            return self.teach(lesson, needs=needs)
+            return self.teach(lesson, [structs.replace(event, start=start, end=end)])
 
     def cancel(self) -> None:
         self._cancelled.set()
 
-    def _record(self, lesson: LiveLesson, shown_as: str) -> Take:
+    def _record(self, lesson: LiveLesson, shown_as: str) -> Place:
         service = self._service
         usual = BACKGROUND_SECONDS if lesson.kind == "background" else TAKE_SECONDS
         seconds = self._checked_length(usual if lesson.seconds is None else lesson.seconds)
@@ -95,7 +106,7 @@ class Teacher:
             while self._recognised_until() < end:
                 if self._cancelled.wait(POLL_SECONDS) or service.is_finished:
                     raise InputError("The take was cut short, so nothing was taught.")
-            return self._recall(start, end)
+            return self._place(start, end)
         finally:
             service.countdown = None
             self._recording.release()
@@ -137,16 +148,24 @@ class Teacher:
         window = self._service.last_window
         return window.end if window else 0.0
 
-    def _recall(self, start: float, end: float) -> Take:
-        take = take_from_windows(
-            self._service.wait_for(self._service.recognizer.history), start, end
-        )
-        span = round(max(start, self._service.teachable_from), 3), round(end, 3)
-        return replace(take, place=Place(self._service.plan.options.run_id, *span))
+    def _place(self, start: float, end: float) -> Place:
+        start = max(start, self._service.teachable_from)
+        return Place(self._service.plan.options.run_id, round(start, 3), round(end, 3))
 
 
-def _only(take: Take, lesson: LiveLesson) -> Take:
-    def chosen(windows: Sequence[EncodedWindow]) -> list[EncodedWindow]:
-        return [part for window in windows if (part := window.only(lesson.sensors)).tokens]
+def _decider(event: EventSpan) -> Sensor | None:
+    return max(event.evidence, key=lambda sensor: event.evidence[sensor], default=None)
 
-    return replace(take, windows=chosen(take.windows), nearby=chosen(take.nearby))
+
+def _require_evidence(take: Take, events: Sequence[EventSpan], sensors: Sequence[Sensor]) -> None:
+    """A "not this" without the sensor that named an event would not stop it from firing again."""
+    for sensor in map(_decider, events):
+        if (
+            sensor
+            and sensor in sensors
+            and not any(sensor in window.tokens for window in take.windows)
+        ):
+            raise InputError(
+                f"The {DEVICES[sensor]} named it, and what it took in was dropped when it was "
+                "switched off. So there is nothing to learn from, and nothing was kept."
+            )

@@ -273,9 +273,11 @@ def test_bad_input_is_refused_and_loses_nothing(egosense, day, command):
 
 def test_under_named_activities_undo_takes_back_one_that_an_answer_made(day, model):
     live, journal = LiveCatalog(Catalog(model, LibraryStore(), ["beeping"])), Journal()
-    (example_id,) = journal.answer("typo", yes=journal.diary()[:1]).example_ids
-    live.apply_change(added="typo")
-    live.remove_example(example_id, as_undo=True)
+    with live.changing():
+        answered = journal.answer("typo", yes=journal.diary()[:1])
+    assert [activity.name for activity in live.activities] == ["beeping", "typo"]
+    with live.changing() as library:
+        library.undo(answered.change)
     assert [activity.name for activity in live.activities] == ["beeping"]
 
 

@@ -96,3 +96,41 @@ def test_a_name_where_none_belongs_or_a_file_in_its_place_teaches_nothing(egosen
     assert "Leave out 'alarm'" in egosense("teach", "alarm", "--background", clip).err
     assert "is a file" in egosense("teach", clip, clip).err
     assert egosense("activities", "examples", "--json").lines() == []
+
+
+def test_a_span_taught_twice_counts_once_and_undo_keeps_the_first(egosense, sounds):
+    egosense("teach", "alarm", sounds / "beeps.wav", "--no-words")
+    (first,) = LibraryStore().examples()
+    assert "still has 1 example" in egosense("teach", "alarm", sounds / "beeps.wav").out
+    egosense("teach", "--undo")
+    assert LibraryStore().examples() == [first]
+    write_wav(sounds / "beeps.wav", "beeps", 2, seed=7)
+    assert "example 2" in egosense("teach", "alarm", sounds / "beeps.wav").out
+
+
+def test_not_this_on_an_examples_own_span_says_so_and_can_be_undone_later(egosense, sounds):
+    egosense("teach", "alarm", sounds / "beeps.wav", "--no-words")
+    assert "This replaces that" in egosense("teach", "alarm", sounds / "beeps.wav", "--not").out
+    egosense("teach", "tap", sounds / "hiss.wav", "--no-words")
+    denial = egosense("activities", "changes", "--json").lines()[1]
+    assert "1 counter-example of 'alarm'" in egosense("activities", "undo", denial["number"]).out
+    assert [example.kind for example in LibraryStore().examples()] == ["example", "example"]
+
+
+@pytest.mark.parametrize("name", ["cooking", "alarm"])
+def test_teaching_leaves_a_disabled_activity_off_and_says_so(egosense, sounds, name):
+    egosense("activities", "add", "alarm")
+    egosense("activities", "disable", name)
+    assert "It is disabled" in egosense("teach", name, sounds / "beeps.wav", "--no-words").out
+    assert not LibraryStore().find(name).rules.enabled
+
+
+def test_a_span_of_the_journal_is_taught_by_the_clock(egosense, day):
+    span = "--from", "2026-03-02 09:00:25+00:00", "--to", "2026-03-02 09:00:30+00:00"
+    taught = egosense("teach", "hissing", *span, "--no-words", "--track", "sound")
+    assert "Taught 'hissing': example 1, 5 s of audio" in taught.out
+    place = LibraryStore().examples()[-1].place
+    assert (place.start, place.end) == (25, 30)
+    assert "hissing" in [entry["activity"] for entry in egosense("diary", "--json").lines()]
+    assert "both ends" in egosense("teach", "hissing", *span[:2]).err
+    assert "nothing in" in egosense("teach", "x", "--from", "2020-01-01", "--to", "2020-01-02").err

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
+from egosense.api.library import Library
 from egosense.errors import InputError
 from egosense.library.catalog import Catalog
-from egosense.library.editor import Editor
 from egosense.library.entries import list_entries
 from egosense.library.store import LibraryStore
 from egosense.library.takes import take_from_source
@@ -37,7 +37,7 @@ def test_the_users_activity_replaces_a_built_in_one_and_keeps_its_id():
 def test_ids_stay_unique_when_a_renamed_activity_frees_a_built_in_name():
     library = LibraryStore()
     library.add("cooking")
-    library.rename("cooking", "frying")
+    library.configure("cooking", name="frying")
     ids = [entry.activity.id for entry in list_entries(None, library, ["cooking", "frying"])]
     assert len(set(ids)) == 2
 
@@ -50,7 +50,7 @@ def test_a_renamed_built_in_activity_keeps_what_is_built_in():
     library = LibraryStore()
     before = entries()["walking"]
     library.add("walking")
-    library.rename("walking", "Spazieren")
+    library.configure("walking", name="Spazieren")
     after = entries()["Spazieren"]
     assert (after.motion, after.sounds) == ("walking", before.sounds)
     assert after.activity.descriptions == before.activity.descriptions
@@ -65,7 +65,7 @@ def test_what_is_said_for_no_activity_cannot_be_named():
 
 
 def test_an_activity_that_naming_enabled_can_be_disabled_again(model):
-    editor = Editor(LibraryStore(), lambda: None)
+    editor = Library()
     editor.change("cooking", enabled=False)
     catalog = Catalog(model, editor.store, ["cooking"])
     for change, is_enabled in (

@@ -2,8 +2,9 @@ import pytest
 
 from egosense.cli.commands.replay import parse_toggle
 from egosense.library.catalog import Catalog
+from egosense.library.records import Place
 from egosense.library.store import LibraryStore
-from egosense.library.takes import take_from_windows
+from egosense.library.takes import take_from_history
 from egosense.library.teaching import teach
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
 from egosense.runtime.replay import replay_chunks
@@ -115,13 +116,15 @@ def test_teaching_from_the_last_seconds_is_one_example_and_counts_in_the_next_wi
     for chunk in motion_chunks(0, 25):
         recognizer.push(chunk)
     assert windows(recognizer.advance(12))[12].scores == {}
-    first = teach(catalog, "Bouncing", take_from_windows(recognizer.history(), 2, 12))
+    first = teach(catalog, "Bouncing", take_from_history(recognizer.history(), Place("a", 2, 12)))
     assert (first.count, first.agrees) == (1, None)
     assert windows(recognizer.advance(13))[13].activity == "bouncing"
     recognizer.advance(24)
-    assert teach(catalog, "bouncing", take_from_windows(recognizer.history(), 14, 24)).agrees
+    assert teach(
+        catalog, "bouncing", take_from_history(recognizer.history(), Place("a", 14, 24))
+    ).agrees
     recognizer.switch("imu", on=False, at=24)
-    assert take_from_windows(recognizer.history(), 14, 24).windows == []
+    assert take_from_history(recognizer.history(), Place("a", 14, 24)).windows == []
 
 
 def test_frames_between_windows_are_not_encoded(catalog):

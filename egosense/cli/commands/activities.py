@@ -10,8 +10,7 @@ from egosense.cli.printing import print_records, table
 from egosense.errors import InputError
 
 if TYPE_CHECKING:
-    from egosense.api.library import Library
-    from egosense.library.editor import ActivityInfo
+    from egosense.api.library import ActivityInfo, Library
 
 group = typer.Typer(help="See and change the activities.", no_args_is_help=True)
 app = typer.Typer()
@@ -48,7 +47,8 @@ def list_(json: options.Json = False, bundle: options.BundleFolder = None) -> No
 def add(name: Name, describe: Descriptions = None, track: options.Track = None) -> None:
     """Add an activity in words."""
     added = _library().add(name, describe or (), track=track)
-    print(f"Added {added.name!r}.{_heard(added)}")
+    note = "" if added.enabled else " It is disabled, until `egosense activities enable`."
+    print(f"Added {added.name!r}.{_heard(added)}{note}")
 
 
 @group.command()
@@ -59,13 +59,13 @@ def rename(name: Name, new_name: Annotated[str, typer.Argument(metavar="NEW_NAME
 
 @group.command()
 def remove(name: Name, bundle: options.BundleFolder = None) -> None:
-    """Remove an activity with its examples. A built-in one is disabled."""
+    """Erase an activity with its examples, for good. A built-in one is disabled."""
     library = _library(bundle)
-    if (stored := library.store.find(name)) and stored.defined:
-        library.remove(name)
-        print(f"Removed {stored.name!r}.")
-    else:
-        _enable([name], False, bundle, enabled=False)
+    activity = library.activity(name)
+    if not activity.removable:
+        return _enable([name], False, bundle, enabled=False)
+    library.remove(name)
+    print(f"Removed {activity.name!r}.")
 
 
 @group.command("set")
@@ -148,6 +148,23 @@ def examples(
 
 
 @group.command()
+def changes(json: options.Json = False) -> None:
+    """List what was taught, added, changed and imported. `undo` takes any of it back."""
+    found = _library().changes()
+    rows = [[str(each.number), each.utc[:16].replace("T", " "), each.summary] for each in found]
+    print_records(found, table([["number", "when (UTC)", "what"], *rows]), json=json)
+
+
+@group.command()
+def undo(number: Annotated[int, typer.Argument(metavar="NUMBER")]) -> None:
+    """Take back one change, and keep those made since."""
+    library = _library()
+    summaries = {each.number: f": {each.summary}" for each in library.changes()}
+    library.undo(number)
+    print(f"Took back change {number}{summaries.get(number, '')}.")
+
+
+@group.command()
 def export(
     file: File,
     force: Annotated[bool, typer.Option("--force", help="Replace the file.")] = False,
@@ -184,13 +201,6 @@ def _heard(activity: "ActivityInfo") -> str:
 
 
 def _enable(names: list[str], built_in: bool, bundle: Path | None, *, enabled: bool) -> None:
-    library = _library(bundle)
-    chosen = [library.activity(name) for name in names]
-    if built_in:
-        chosen += [each for each in library.activities() if each.origin != "library"]
-    if not chosen:
-        raise InputError("Name some activities, or give --built-in.")
-    for activity in chosen:
-        library.store.configure(activity.name, enabled=enabled)
-    what = repr(chosen[0].name) if len(chosen) == 1 else f"{len(chosen)} activities"
+    chosen = _library(bundle).enable(*names, built_in=built_in, enabled=enabled)
+    what = repr(chosen[0]) if len(chosen) == 1 else f"{len(chosen)} activities"
     print(f"{'Enabled' if enabled else 'Disabled'} {what}.")

@@ -1,7 +1,6 @@
 """`teach`: add examples to the library."""
 
 import logging
-from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,6 +45,12 @@ def teach(
     countdown: Annotated[
         int, typer.Option(metavar="S", min=0, max=60, help="Live: time to get ready.")
     ] = 3,
+    since: Annotated[
+        str | None, typer.Option("--from", metavar="TIME", help="A span of the journal: its start.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option("--to", metavar="TIME", help="A span of the journal: its end.")
+    ] = None,
     manifest: Annotated[
         Path | None, typer.Option(metavar="CSV", help="Teach a manifest's rows.")
     ] = None,
@@ -60,7 +65,7 @@ def teach(
     backend: options.BackendOption = "auto",
     reading: SourceOptions = group(options.reading),
 ) -> None:
-    """Teach an activity by example, live or from files."""
+    """Teach an activity by example, live, from files or from the journal."""
     from egosense.api.library import Library
     from egosense.library.records import Kind, clean_name
 
@@ -80,6 +85,9 @@ def teach(
         raise InputError("--start and --end choose a span of a SOURCE. Live, use --last.")
     if (last, seconds) != (None, None) and (sources or manifest or folder or undo):
         raise InputError("--last and --seconds are for live teaching. Use --start and --end.")
+    is_journal = (since, until) != (None, None)
+    if is_journal and (sources or manifest or folder or undo or (last, seconds) != (None, None)):
+        raise InputError("--from and --to choose a span of the journal. For a file, use --start.")
     if folder and not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give one with a subfolder for each activity.")
     if undo:
@@ -90,20 +98,18 @@ def teach(
     name = None if activity is None else clean_name(activity)
     kind: Kind = "background" if background else "counter" if counter else "example"
     used = parse_sensors(sensors)
+    how: dict[str, Any] = {"kind": kind, "sensors": used, "track": track}
+    if is_journal:
+        from egosense.api.journal import Journal
+
+        with Journal(bundle=bundle, backend=backend) as journal:
+            print(*journal.teach(name, since, until, use_words=not no_words, **how), sep="\n")
+        return
     if not (sources or manifest or folder):
         from egosense.api.remote import teach_live
 
-        message = teach_live(
-            activity=name,
-            kind=kind,
-            countdown=countdown,
-            seconds=seconds,
-            last=last,
-            words=not no_words,
-            sensors=used,
-            track=track,
-        )
-        print(message)
+        when = {"countdown": countdown, "seconds": seconds, "last": last}
+        print(teach_live(activity=name, words=not no_words, **when, **how))
         return
     errors = []
 
@@ -111,13 +117,13 @@ def teach(
         errors.append(error)
         log.error("error: %s", error)
 
+    from egosense.library.teaching import in_brief
+
     library = Library(bundle=bundle, backend=backend)
-    how: dict[str, Any] = {"kind": kind, "sensors": used, "use_words": not no_words}
-    how |= {"track": track, "reading": reading, "on_error": report}
+    how |= {"use_words": not no_words, "reading": reading, "on_error": report}
     if labelled := manifest or folder:
-        counts = Counter(each.name for each in library.teach_set(labelled, split=split, **how))
-        for label, count in counts.items():
-            print(f"Taught {label!r}: {counted(count, 'example')}.")
+        for line in in_brief(library.teach_set(labelled, split=split, **how)):
+            print(line)
     else:
         for feedback in library.teach(name, *sources or (), start=start, end=end, **how):
             print(feedback)

@@ -14,6 +14,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from egosense.errors import InputError, NotFound
+from egosense.library.changes import Change
 from egosense.runtime.results import EventEnd, EventStart, WindowResult
 from egosense.sensors.phone.admission import Refusal
 from egosense.service.web import journal_routes, routes
@@ -111,7 +112,7 @@ def _invalid_request(_: Request, error: RequestValidationError) -> JSONResponse:
 def _describe_messages(app: FastAPI) -> None:
     """OpenAPI has no place for a WebSocket, but its messages can stand among the schemas."""
     _, schemas = msgspec.json.schema_components(
-        [WindowResult, EventStart, EventEnd, *journal_routes.REPLIES],
+        [WindowResult, EventStart, EventEnd, Change, *journal_routes.REPLIES],
         ref_template="#/components/schemas/{name}",
     )
     app.openapi()["components"]["schemas"].update(schemas)

@@ -70,9 +70,9 @@ class Hub:
             self.status = self.window = None
             self._timeline = Timeline("", keep=TIMELINE_SPANS)
 
-    def find_event(self, event_id: str) -> EventSpan | None:
+    def events(self) -> list[EventSpan]:
         with self._lock:
-            return next((event for event in self._timeline.events if event.id == event_id), None)
+            return list(self._timeline.events)
 
     def close(self) -> None:
         self.is_closed = True

@@ -150,10 +150,10 @@ def list_recurring(state: State, period: Dates, top: int = 5) -> Response:
 
 @reading_routes.post("/answers")
 def give_answers(state: State, asked: AnswersBody) -> Response:
-    """An Answered. Each answer is an example, which `/api/examples/ID/undo` takes back."""
+    """An Answered. `/api/changes/NUMBER/undo` takes it back."""
     journal = state.flushed_journal()
-    answered = answer(journal, asked.activity, yes=asked.yes, no=asked.no, really=asked.really)
-    state.live_catalog.apply_change(added=asked.really or (asked.activity if asked.yes else None))
+    with state.live_catalog.changing():
+        answered = answer(journal, asked.activity, yes=asked.yes, no=asked.no, really=asked.really)
     return _json(answered)
 
 

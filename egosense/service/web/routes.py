@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+import msgspec
 from fastapi import APIRouter, Depends, Request, Response
 
 from egosense.errors import NotFound
@@ -94,9 +95,9 @@ teaching_routes = APIRouter(prefix="/api", tags=["teaching"])
 
 
 @teaching_routes.post("/teach")
-def teach(state: State, lesson: LiveLesson) -> Taught:
+def teach(state: State, hub: MessageHub, lesson: LiveLesson) -> Taught:
     """Replies when the take is over and saved. Meanwhile the status has it as `take`."""
-    return state.teacher.teach(lesson)
+    return state.teacher.teach(lesson, hub.events())
 
 
 @teaching_routes.delete("/teach", status_code=204)
@@ -109,7 +110,7 @@ def mark_wrong(
     state: State, hub: MessageHub, event_id: str, span: LiveSpan | None = None
 ) -> Taught:
     """Keeps the event's span as a "not this" example of its activity, once."""
-    if (event := hub.find_event(event_id)) is None:
+    if (event := next((each for each in hub.events() if each.id == event_id), None)) is None:
         raise NotFound(f"No recent event has the id {event_id!r}.")
     return state.teacher.mark_wrong(event, span or LiveSpan())
 
@@ -123,20 +124,34 @@ def list_background(state: State) -> list[ExampleSummary]:
 
 @teaching_routes.delete("/examples/{example_id}", status_code=204)
 def remove_example(state: State, example_id: str) -> None:
-    state.removed.append(state.live_catalog.remove_example(example_id))
+    """Erases it."""
+    with state.live_catalog.changing() as library:
+        library.remove_example(example_id)
 
 
 @teaching_routes.post("/examples/{example_id}/restore", status_code=204)
 def restore_example(state: State, example_id: str) -> None:
     """Puts back one of the last few that were deleted, unless egosense has stopped since."""
-    removed = next((each for each in state.removed if each.row[0] == example_id), None)
-    if removed is None:
-        raise NotFound("That example can no longer be put back.")
-    state.live_catalog.catalog.library.restore_example(removed)
-    state.live_catalog.refresh()
+    with state.live_catalog.changing() as library:
+        library.store.restore_example(example_id)
+
+
+@teaching_routes.get("/changes")
+def list_changes(state: State) -> Response:
+    """A list of Change: what was taught, added, changed and imported, oldest first."""
+    changes = state.live_catalog.library.changes()
+    return Response(msgspec.json.encode(changes), media_type="application/json")
+
+
+@teaching_routes.post("/changes/{number}/undo", status_code=204)
+def undo_change(state: State, number: int) -> None:
+    """Takes back one change, and keeps those made since."""
+    with state.live_catalog.changing() as library:
+        library.undo(number)
 
 
 @teaching_routes.post("/examples/{example_id}/undo", status_code=204)
-def undo_teaching(state: State, example_id: str) -> None:
-    """Removes an example that was just taught, with an activity that it alone made."""
-    state.live_catalog.remove_example(example_id, as_undo=True)
+def undo_example(state: State, example_id: str) -> None:
+    """Takes back this example's part of the change that added it."""
+    with state.live_catalog.changing() as library:
+        library.store.undo(example_id=example_id)

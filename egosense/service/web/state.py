@@ -1,24 +1,17 @@
 """What HTTP requests act on: the activities, the journal and, if there is one, the live loop."""
 
-from collections import deque
-
 from egosense.errors import InputError
 from egosense.journal.context import JournalContext
 from egosense.journal.writer import LiveJournalWriter
-from egosense.library.store import Removed
 from egosense.service.live_catalog import LiveCatalog
 from egosense.service.loop import Service
 from egosense.service.teacher import Teacher
-
-# Deleted examples that can still be put back.
-MOST_REMOVED = 20
 
 
 class AppState:
     def __init__(self, live: LiveCatalog, service: Service | None = None) -> None:
         self.live_catalog = live
         self.journal = JournalContext(live.catalog.library, lambda: live.catalog.model)
-        self.removed: deque[Removed] = deque(maxlen=MOST_REMOVED)
         self._running = (service, Teacher(service)) if service else None
         journal_writer = service and service.plan.options.listener
         self.journal_writer = (

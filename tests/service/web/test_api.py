@@ -135,6 +135,29 @@ def test_undo_takes_back_the_activity_that_a_take_made(api):
     assert api.get("/api/activities").json() == before
 
 
+def test_a_live_span_taught_twice_counts_once_and_either_change_is_undone(service, api):
+    end = service.next_window(using=["imu"])["end"]
+    lesson = {"activity": "twice", "start": end - 2, "end": end, "words": False}
+    first, again = (api.post("/api/teach", json=lesson).json() for _ in range(2))
+    assert "still has 1 example" in again["message"]
+    assert api.post(f"/api/changes/{again['change']}/undo").status_code == 204
+    assert api.get("/api/changes").json()[-1]["example_ids"] == [first["example_id"]]
+    api.post(f"/api/changes/{first['change']}/undo")
+    assert "twice" not in [each["name"] for each in api.get("/api/activities").json()]
+
+
+def test_an_activity_that_is_renamed_during_a_take_gets_the_example(api):
+    path = "/api/activities/" + api.post("/api/activities", json={"name": "before"}).json()["id"]
+    lesson = {"activity": "before", "countdown": 3, "seconds": 1, "words": False}
+    with ThreadPoolExecutor() as pool:
+        take = pool.submit(api.post, "/api/teach", json=lesson)
+        wait_until(lambda: api.get("/api/status").json()["take"])
+        api.patch(path, json={"name": "after"})
+    assert "Taught 'after'" in take.result().json()["message"]
+    assert "before" not in [each["name"] for each in api.get("/api/activities").json()]
+    api.delete(path)
+
+
 def test_an_event_whose_sensor_was_switched_off_since_cannot_be_marked_wrong(service, api):
     service.next_window(using=["imu"])
     taught = api.post("/api/teach", json={"activity": "purged", "last": 2, "words": False}).json()

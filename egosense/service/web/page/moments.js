@@ -107,7 +107,7 @@ export async function answer(answers, undone = () => {}) {
   const answered = await request("POST", "answers", answers);
   if (!answered) return null;
   const undo = async () => {
-    for (const id of answered.example_ids) if (!(await request("POST", `examples/${id}/undo`))) return;
+    if (!(await request("POST", `changes/${answered.change}/undo`))) return;
     toast("The answer is taken back.");
     undone();
   };

@@ -24,9 +24,13 @@ const written = (seconds) => `${clock(Math.floor(seconds + 0.05))}.${Math.round(
 const read = ({ value }) => (/^\d+(:\d+){0,2}([.,]\d+)?$/.test(value.trim()) ? value.replace(",", ".").split(":").reduce((sum, part) => 60 * sum + Number(part), 0) : NaN);
 
 // The library says so, so every tab agrees, and so does a reload.
-function isWrong({ activity_id, start, end }) {
-  const examples = state.activities.find(({ id }) => id === activity_id)?.examples ?? [];
-  return examples.some(({ is_counter, place }) => is_counter && place?.recording === state.status.recording && place.start < end && start < place.end);
+// It takes half of the event, with the sensor that named it.
+function isWrong({ activity_id, start, end, evidence = {} }) {
+  const [decider] = Object.keys(evidence).sort((a, b) => evidence[b] - evidence[a]);
+  const shared = (state.activities.find(({ id }) => id === activity_id)?.examples ?? [])
+    .filter(({ is_counter, place, sensors }) => is_counter && place?.recording === state.status.recording && (!decider || sensors.includes(decider)))
+    .reduce((sum, { place }) => sum + Math.max(0, Math.min(end, place.end) - Math.max(start, place.start)), 0);
+  return shared > 0 && 2 * shared >= end - start;
 }
 
 function place(target, from, to) {
