@@ -186,8 +186,9 @@ def test_answers_are_examples_are_not_asked_again_and_can_be_undone(egosense, da
     assert len(egosense("activities", "examples", "--json").lines()) == 7
     later = egosense("review", "beeping", "--top", 20, "--json").lines()
     assert all(a[1] <= b[0] for a, b in itertools.pairwise(spans(asked + later)))
-    egosense("teach", "--undo")
-    assert len(LibraryStore().examples()) == 1
+    for left in (7, 1):
+        egosense("teach", "--undo")
+        assert len(LibraryStore().examples()) == left
 
 
 def test_a_correction_changes_the_diary_and_the_backtest_until_it_is_undone(egosense, day):
