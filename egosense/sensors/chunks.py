@@ -27,6 +27,8 @@ class VideoFrame:
     rgb: Pixels
     # The scene's width over its height, where the pixels have been squeezed to a square.
     aspect: float | None = None
+    # For a photo that stands for a while: when it was taken, which its repeats share.
+    taken: float | None = None
 
     def __post_init__(self) -> None:
         if self.rgb.ndim != 3 or self.rgb.shape[2] != 3 or self.rgb.dtype != np.uint8:

@@ -4,6 +4,7 @@ import logging
 import math
 from dataclasses import replace
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 
 from egosense.errors import InputError
@@ -11,35 +12,45 @@ from egosense.sensors.began import in_name, of_file, surest
 from egosense.sensors.ego4d import source as ego4d
 from egosense.sensors.ego4d.tree import open_tree, tree_holding
 from egosense.sensors.files import gopro
-from egosense.sensors.files.media import probe
+from egosense.sensors.files.chapters import chapter_start, takes
+from egosense.sensors.files.exports import files_of, first_frame, open_export
+from egosense.sensors.files.folders import recordings_in
+from egosense.sensors.files.formats import MEDIA_SUFFIXES, refuse_if_not_read
+from egosense.sensors.files.media import probe, without_pauses
 from egosense.sensors.files.photo import PHOTO_SUFFIXES, open_photo
-from egosense.sensors.files.tracks import Source
-from egosense.sensors.imu.log import NotAnImuLog, read_log
+from egosense.sensors.files.stills import open_photo_stream
+from egosense.sensors.files.tracks import JoinedPictures, JoinedSound, Source
+from egosense.sensors.imu.log import NotAnImuLog, read_log, sheets_of
 from egosense.sensors.imu.log_files import MAX_FILES, is_log_name
 from egosense.sensors.imu.track import ImuTrack
 from egosense.sensors.options import NO_IMU, SourceOptions
 from egosense.sensors.recording.folder import is_recording, open_recording
+from egosense.sensors.zips import name_of
+from egosense.text import counted
 
 log = logging.getLogger(__name__)
 
 _SIDECAR_SUFFIXES = (".gcsv", ".csv", ".csv.gz", ".tsv", ".zip", ".txt", "")
-# What sensor apps offer beside CSV.
-_OTHER_EXPORTS = (".xls", ".xlsx", ".sqlite")
 _NO_OPTIONS = SourceOptions()
 
 
 def open_source(
     argument: str, options: SourceOptions = _NO_OPTIONS, *, warn: bool = True
 ) -> Source:
-    """A video, a sound, a photo, an IMU log, a recorded folder, or an Ego4D id."""
+    """A video, a sound, a photo, an IMU log, a folder that is one recording, or an Ego4D id.
+
+    A pattern such as card/GH??0042.MP4 names the chapters of a take, or timed photos.
+    """
     if options.imu_offset is not None and not abs(options.imu_offset) < 86_400:
         raise InputError("--imu-offset must be a number of seconds, under a day.")
     try:
         source = _open(argument, Path(argument), options)
         if options.imu:
             source = _with_named_log(source, options.imu, options)
-        stated = surest(source.began, source.imu and source.imu.began)
-        began = of_file(stated, source.path, source.duration)
+        stated = surest(source.began, source.imu.began if source.imu else None)
+        began = of_file(
+            stated, source.path if source.path.exists() else source.files[-1], source.duration
+        )
     except OSError as error:
         raise InputError(f"Cannot read {argument}: {error.strerror}. Check the path.") from None
     warnings = (*source.warnings, *(source.imu.assumed if source.imu else ()))
@@ -51,6 +62,8 @@ def open_source(
 def _open(name: str, path: Path, options: SourceOptions) -> Source:
     if options.ego4d and name == path.name and not path.exists():
         return ego4d.open_uid(name, open_tree(options.ego4d), options)
+    if not path.exists() and (source := _open_matches(name, path, options)):
+        return source
     _check_file(name, path)
     if (path / "ego4d.json").is_file():
         raise InputError(
@@ -62,13 +75,53 @@ def _open(name: str, path: Path, options: SourceOptions) -> Source:
     if path.suffix.lower() in PHOTO_SUFFIXES:
         photo = open_photo(path)
         return Source(name, path, 0.0, photo, is_photo=True, files=(path,), began=photo.began)
-    if path.is_dir() or is_log_name(path.name) or path.suffix.lower() in (".gpmf", ".json"):
-        track = _read_imu(path, options)
-        track = replace(track, origin=track.start - (options.imu_offset or 0.0))
-        return Source(name, path, max(0.0, track.end), imu=track, files=(path,))
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        return open_export(name, path, options) or _open_folder(name, path, options)
+    if is_log_name(path.name) or path.suffix.lower() in (".gpmf", ".json"):
+        return _open_log(name, path, options)
     if tree := tree_holding(path):
         return ego4d.open_file(name, path, tree, options)
-    return _open_media(name, path, options)
+    return _open_take(name, path, [path], options)
+
+
+def _open_matches(name: str, pattern: Path, options: SourceOptions) -> Source | None:
+    if not set("*?") & set(pattern.name) or "**" in pattern.name:
+        return None
+    files = sorted(file for file in pattern.parent.glob(pattern.name) if file.name[0] != ".")
+    if chapters := takes(files).get(pattern):
+        return _open_take(name, pattern, chapters, options)
+    photos = [file for file in files if file.suffix.lower() in PHOTO_SUFFIXES]
+    return open_photo_stream(name, pattern, photos)
+
+
+def _open_folder(name: str, path: Path, options: SourceOptions) -> Source:
+    """Its log, or else its timed photos, or else its only video or sound. It may be a zip."""
+    files = recordings_in(path) if path.is_dir() else list(map(Path, map(name_of, files_of(path))))
+    photos = [file for file in files if file.suffix.lower() in PHOTO_SUFFIXES]
+    media = takes(file for file in files if file.suffix.lower() in MEDIA_SUFFIXES)
+    logs = (file for file in files if is_log_name(file.name) and file.suffix.lower() != ".zip")
+    if not (path.is_dir() and (photos or media)) or any(sheets_of(one, options) for one in logs):
+        source, left_out = _open_log(name, path, options), [*media, *photos]
+    elif stream := open_photo_stream(name, path, photos):
+        source, left_out = stream, list(media)
+    elif len(media) == 1:
+        [(take, chapters)], left_out = media.items(), photos
+        source = _open_take(name, take, chapters, options)
+    else:
+        raise InputError(
+            f"{name} holds several recordings, or photos that are not timed within a month. "
+            f"Name its files, as in {path / '*'}."
+        )
+    if left_out:
+        others = f" and {counted(len(left_out) - 1, 'other')}" if left_out[1:] else ""
+        return source.with_warning(f"it does not include {left_out[0].name}{others} beside it")
+    return source
+
+
+def _open_log(name: str, path: Path, options: SourceOptions) -> Source:
+    track = _read_imu(path, options)
+    track = replace(track, origin=track.start - (options.imu_offset or 0.0))
+    return Source(name, path, max(0.0, track.end), imu=track, files=(path,))
 
 
 def _check_file(name: str, path: Path) -> None:
@@ -76,24 +129,33 @@ def _check_file(name: str, path: Path) -> None:
         raise InputError(f"{name!r} does not exist. Check the path.")
     if not path.is_dir() and not path.is_file():
         raise InputError(f"{name} is not a file. For a live device, use `egosense run`.")
-    if path.suffix.lower() in _OTHER_EXPORTS and path.is_file():
-        raise InputError(f"{name} is not a CSV. Export the log as CSV, or as a zip of CSV files.")
     if path.is_file() and not path.stat().st_size:
         raise InputError(f"{name} is empty. Copy or export it again.")
+    if path.is_file():
+        refuse_if_not_read(path)
 
 
-def _open_media(name: str, path: Path, options: SourceOptions) -> Source:
-    media = probe(path, may_be_cut=True)
-    source = Source(name, path, media.duration, media.video, media.audio, files=(path,))
-    source = replace(source, began=media.began, cut_from=media.cut_from)
-    if media.cut_from:
-        source = source.with_warning(
-            f"it is cut short, so only {media.duration:.1f} of its {media.cut_from:.1f} s are "
+def _open_take(name: str, path: Path, files: list[Path], options: SourceOptions) -> Source:
+    """A video or a sound, in one file or in chapters, with the IMU beside it or inside it."""
+    chapters = [probe(file, may_be_cut=True) for file in files]
+    starts = list(accumulate((media.length for media in chapters[:-1]), initial=0.0))
+    placed = list(zip(starts, chapters, strict=True))
+    pictures = tuple((at, without_pauses(media.video)) for at, media in placed if media.video)
+    sounds = tuple((at, media.audio) for at, media in placed if media.audio)
+    video = (JoinedPictures(pictures) if files[1:] else pictures[0][1]) if pictures else None
+    audio = (JoinedSound(sounds) if files[1:] else sounds[0][1]) if sounds else None
+    duration = max(track.end for track in (video, audio) if track)
+    began = surest(first_frame(files[0]), chapter_start(files[0], chapters[0].began))
+    source = Source(name, path, duration, video, audio, files=tuple(files), began=began)
+    if lost := sum(media.cut_from - media.duration for media in chapters if media.cut_from):
+        whole = starts[-1] + (chapters[-1].cut_from or chapters[-1].duration)
+        source = replace(source, cut_from=whole).with_warning(
+            f"it is cut short, so only {whole - lost:.1f} of its {whole:.1f} s are "
             "read; copy it again for the rest"
         )
     if options.imu:
         return source
-    for sidecar in _sidecars(path):
+    for sidecar in _sidecars(files[0]):
         try:
             return _with_log(source, sidecar, read_log(sidecar, options), options)
         except NotAnImuLog:
@@ -103,9 +165,14 @@ def _open_media(name: str, path: Path, options: SourceOptions) -> Source:
             )
         except InputError as error:
             raise InputError(f"{error} To go without it, give --imu none.") from None
-    if media.telemetry_index is None:
+    telemetry = [
+        (at, file, media.telemetry_index)
+        for (at, media), file in zip(placed, files, strict=True)
+        if media.telemetry_index is not None
+    ]
+    if not telemetry:
         return source
-    if track := gopro.read_track(path, media.telemetry_index):
+    if track := gopro.read_track(telemetry):
         return replace(source, imu=replace(track, origin=-(options.imu_offset or 0.0)))
     return source.with_warning("its GoPro telemetry holds no motion")
 

@@ -1,9 +1,11 @@
 """Small media files whose right reading is plain: each frame's brightness tells its time."""
 
+from datetime import datetime, timedelta
 from fractions import Fraction
 
 import av
 import numpy as np
+from PIL import Image
 
 GREY_A_SECOND = 4
 
@@ -79,3 +81,13 @@ def readings(source, **span):
 def pitch(chunks):
     samples = np.concatenate([chunk.samples for chunk in chunks])
     return np.argmax(abs(np.fft.rfft(samples))) * chunks[0].rate / len(samples)
+
+
+def write_photos(folder, seconds, *, first="2026-07-10 08:00:00"):
+    """A photo of `clock_picture` at each of these times, which only its EXIF gives."""
+    folder.mkdir(exist_ok=True)
+    for number, time in enumerate(seconds):
+        taken, exif = datetime.fromisoformat(first) + timedelta(seconds=time), Image.Exif()
+        exif.get_ifd(0x8769)[0x9003] = f"{taken:%Y:%m:%d %H:%M:%S}"
+        Image.fromarray(clock_picture(number)).save(folder / f"IMG_{number:04}.jpg", exif=exif)
+    return folder

@@ -57,6 +57,10 @@ def dates(first, seconds, form="%Y-%m-%d %H:%M:%S.%f"):
         ("audiomoth/ZOOM0001.WAV", "2026-06-15 07:00", "local"),
         ("name_dates/VID-20260709-WA0001.mp4", "2026-07-09 12:00", "day"),
         ("name_dates/2026-07-10 08-15-00.mkv", "2026-07-10 08:15", "local"),
+        ("gopro_chapters/GH020042.MP4", "2026-05-28 18:00:30", "local"),
+        ("gopro_chapters/GH010043.MP4", "2026-05-28 19:00", "local"),
+        ("pupil_invisible", "2023-05-26 08:13:32.484+00:00", "exact"),
+        ("pupil_invisible/00000000_0.0-6.0.mp4", "2023-05-26 08:13:32.484+00:00", "exact"),
         ("../imu_logs/metawear", "2019-09-14 20:11:02.193+00:00", "exact"),
     ],
 )

@@ -13,10 +13,10 @@ from egosense.api.batch.workers import WorkerSettings, in_processes, on_cluster
 from egosense.api.library import Library, library_of
 from egosense.api.recognition import ReplaySettings
 from egosense.errors import InputError
-from egosense.journal.sources import expanded
 from egosense.library.database import IN_MEMORY
 from egosense.progress import with_progress
 from egosense.runtime.backends.onnx_runtime import MOST_THREADS
+from egosense.sensors.listing import recordings_under
 
 Sources = AnyPath | Iterable[AnyPath]
 
@@ -67,7 +67,7 @@ def write_folder(
         raise InputError("This install cannot write Parquet. Run `pip install pyarrow`.")
     if job.suffix == ".jsonl" and (jobs > 1 or cluster) and not library.store.folder:
         raise InputError("Other processes cannot see a library in memory. Export it to a file.")
-    found = (each for given in sources for each in expanded(given, job.settings.reading))
+    found = (each for given in sources for each in recordings_under(given, job.settings.reading))
     # A source that is named twice, however it is spelt, is done once.
     arguments = list({job.file_for(each): each for each in found if not job.writes(each)}.values())
     if not arguments:

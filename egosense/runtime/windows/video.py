@@ -59,6 +59,8 @@ class VideoBuffer:
         self._spec = encoders.bundle.manifest.video
         self._frames: deque[_Frame] = deque()
         self._flow = flow.FlowHistogram()
+        # The photo that is standing: when it was taken, and its frame unless it is blank.
+        self._photo: tuple[float, _Frame | None] | None = None
         self._newest_time = self._scene_began = self._cut_at = -math.inf
         self.encoded_frames = 0
         self.dropped_frames = 0
@@ -68,22 +70,18 @@ class VideoBuffer:
         if frame.start <= self._newest_time:
             return
         self._newest_time = frame.start
-        pixels = _square(frame.rgb, self._spec.size)
-        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-        thumbnail = _square(grey, THUMBNAIL_SIZE).astype(np.float32)
-        if is_blank(thumbnail):
-            return
-        picture = _Picture(frame.start, thumbnail, _colours(pixels), pixels)
-        small, moved = _square(grey, flow.SIZE), np.zeros(flow.WIDTH, np.float32)
-        if self._frames:
-            last = self._frames[-1]
-            if not self._is_worth_encoding(last.picture, picture):
-                picture = last.picture
-            if frame.start - last.time <= STALE_SECONDS:
-                moved = self._flow.between(last.grey, small)
+        if frame.taken is None:
+            self._photo, new = (
+                None,
+                self._prepared(frame, self._frames[-1] if self._frames else None),
+            )
         else:
-            self._scene_began = frame.start
-        self._frames.append(_Frame(frame.start, picture, small, moved))
+            # A photo is encoded once however long it stands, and no motion leads up to it.
+            if self._photo is None or self._photo[0] != frame.taken:
+                self._photo = frame.taken, self._prepared(frame, None)
+            new = self._photo[1]
+        if new:
+            self._frames.append(new._replace(time=frame.start))
 
     def state(self, now: float) -> SensorState:
         if self._newest_time == -math.inf:
@@ -124,7 +122,26 @@ class VideoBuffer:
 
     def purge(self) -> None:
         self._frames.clear()
+        self._photo = None
         self._newest_time = -math.inf
+
+    def _prepared(self, frame: VideoFrame, last: _Frame | None) -> _Frame | None:
+        """None for a blank picture."""
+        pixels = _square(frame.rgb, self._spec.size)
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        thumbnail = _square(grey, THUMBNAIL_SIZE).astype(np.float32)
+        if is_blank(thumbnail):
+            return None
+        picture = _Picture(frame.start, thumbnail, _colours(pixels), pixels)
+        small, moved = _square(grey, flow.SIZE), np.zeros(flow.WIDTH, np.float32)
+        if last:
+            if not self._is_worth_encoding(last.picture, picture):
+                picture = last.picture
+            if frame.start - last.time <= STALE_SECONDS:
+                moved = self._flow.between(last.grey, small)
+        else:
+            self._scene_began = frame.start
+        return _Frame(frame.start, picture, small, moved)
 
     def _is_worth_encoding(self, last: _Picture, new: _Picture) -> bool:
         if self._spec.every_frame or self._spec.scope == "window":

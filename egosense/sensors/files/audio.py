@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from egosense.sensors.chunks import AudioChunk, Floats
 from egosense.sensors.files.container import decode_from
+from egosense.sensors.zips import Stored
 
 CHUNK_SECONDS = 0.25
 # A decoder needs some sound before its output is exact.
@@ -20,7 +20,7 @@ _CANCELLED_POWER = 0.05
 
 @dataclass(frozen=True, slots=True)
 class AudioTrack:
-    path: Path
+    path: Stored
     stream_index: int
     start: float
     end: float

@@ -1,7 +1,9 @@
 """Opening a media file with PyAV, with its failures explained."""
 
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,8 @@ from av.container import InputContainer
 from av.stream import Discard
 
 from egosense.errors import InputError
+from egosense.sensors.files.formats import MEDIA_SUFFIXES, NotARecording
+from egosense.sensors.zips import Stored, name_of
 
 # Cameras write tags in any encoding. PyAV 19, which needs Python 3.12, accepts them by itself and
 # no longer has this option.
@@ -19,18 +23,32 @@ _ANY_TAGS: dict[str, Any] = (
 
 
 @contextmanager
-def open_container(path: Path, **options: str) -> Iterator[InputContainer]:
+def open_container(path: Stored, **options: str) -> Iterator[InputContainer]:
     try:
-        # Absolute, so that a colon in the name is never taken for a protocol.
-        with av.open(str(path.absolute()), options=options, **_ANY_TAGS) as container:
-            yield container
+        with ExitStack() as stack:
+            # Absolute, so that a colon in the name is never taken for a protocol.
+            file = (
+                str(path.absolute()) if isinstance(path, Path) else stack.enter_context(path.open())
+            )
+            yield stack.enter_context(av.open(file, "r", options=options, **_ANY_TAGS))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the file.") from None
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is damaged or cut short ({error}). Copy it again.") from None
     except av.FFmpegError as error:
-        raise InputError(
-            f"{path} is not a media file, or is damaged or cut short ({error.strerror}). "
-            "Copy it again, or give a video, a sound, a photo or an IMU log."
+        raise unreadable(
+            path, f"is not a media file, or is damaged or cut short ({error.strerror})"
         ) from None
+
+
+def unreadable(path: Stored, fault: str) -> InputError:
+    """Only a file that is named like a video or a sound is blamed for not being one."""
+    if name_of(path).suffix.lower() in MEDIA_SUFFIXES:
+        return InputError(f"{path} {fault}. Copy it again, or check that it plays.")
+    return NotARecording(
+        f"{path} is not in a format that egosense reads. Give a video, a sound or a photo, or "
+        "export an IMU's log as CSV."
+    )
 
 
 def only_stream(container: InputContainer, index: int) -> Any:
@@ -47,7 +65,7 @@ def time_zero(container: InputContainer) -> float:
 
 
 def decode_from(
-    path: Path, index: int, start: float, *, is_unneeded: Callable[[float], bool] | None = None
+    path: Stored, index: int, start: float, *, is_unneeded: Callable[[float], bool] | None = None
 ) -> Iterator[tuple[float | None, Any]]:
     """One stream's frames and their times, from the last key frame before `start`.
 

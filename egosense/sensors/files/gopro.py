@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise, starmap
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,8 @@ _NUMBER_TYPES = {b"s": ">i2", b"S": ">u2", b"l": ">i4", b"L": ">u4", b"f": ">f4"
 _STORED_AXES = {"fusion": "yXZ", "hero6": "YxZ", "camera": "ZXY"}
 # Its start and length in seconds, and its bytes.
 Payload = tuple[float, float, bytes]
+# A video's start in its take, its file, and the index of its telemetry stream.
+Chapter = tuple[float, Path, int]
 
 _MAX_BARE_BYTES = 256 << 20
 _BARE_PAYLOAD_SECONDS = 1.0
@@ -94,8 +96,8 @@ def _records(data: bytes, *, only: bytes | None = None) -> Iterator[GpmfRecord]:
         at = start + length + -length % 4
 
 
-def read_track(path: Path, stream_index: int) -> ImuTrack | None:
-    return _cached_track(path, stream_index, path.stat().st_mtime_ns)
+def read_track(chapters: Sequence[Chapter]) -> ImuTrack | None:
+    return _cached_track(tuple(chapters), tuple(path.stat().st_mtime_ns for _, path, _ in chapters))
 
 
 def read_bare(path: Path) -> ImuTrack:
@@ -109,11 +111,11 @@ def read_bare(path: Path) -> ImuTrack:
 
 
 @lru_cache(maxsize=8)
-def _cached_track(path: Path, stream_index: int, _version: int) -> ImuTrack | None:
-    return _track(lambda: _payloads(path, stream_index))
+def _cached_track(chapters: tuple[Chapter, ...], _version: object) -> ImuTrack | None:
+    return _track(lambda: chain.from_iterable(starmap(_payloads, chapters)))
 
 
-def _payloads(path: Path, stream_index: int) -> Iterator[Payload]:
+def _payloads(begins: float, path: Path, stream_index: int) -> Iterator[Payload]:
     with open_container(path) as container:
         zero = time_zero(container)
     # A cut by stream copy begins inside a payload, as its edit list says. FFmpeg's default
@@ -124,7 +126,7 @@ def _payloads(path: Path, stream_index: int) -> Iterator[Payload]:
                 start, length = (
                     float(at * packet.time_base) for at in (packet.pts, packet.duration)
                 )
-                yield start - zero, length, bytes(packet)
+                yield begins + start - zero, length, bytes(packet)
 
 
 def _bare_payloads(data: bytes) -> Iterator[Payload]:

@@ -70,6 +70,16 @@ def iter_manifest(path: Path, *, labelled: bool = True) -> Iterator[ManifestRow]
         yield ManifestRow(number, recording, label, start, end, group, split)
 
 
+def is_label_file(path: Path) -> bool:
+    try:
+        names, rows = _table(path)
+        first = [cells for _, cells in islice(rows, _SAMPLE_ROWS)]
+        columns = read_columns(names, first)
+    except InputError:
+        return False
+    return columns.path is not None or columns.label is not None or columns.start is not None
+
+
 def split_name(text: str) -> str:
     """A split as `ManifestRow` spells it."""
     name = unicodedata.normalize("NFKC", text).strip(" .").casefold()

@@ -2,24 +2,31 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import islice
 from typing import Any
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 
 from egosense.errors import InputError
 from egosense.sensors.began import UNDATED, Began
 from egosense.sensors.files.audio import AudioTrack
-from egosense.sensors.files.container import open_container, time_zero
+from egosense.sensors.files.container import only_stream, open_container, time_zero, unreadable
 from egosense.sensors.files.photo import check_picture_size
+from egosense.sensors.files.stills import SPARSE_RATE, Stills
 from egosense.sensors.files.tags import tagged_start
+from egosense.sensors.files.tracks import Pictures
 from egosense.sensors.files.video import VideoTrack
+from egosense.sensors.zips import Stored
 
 # These state their length, so ending before it means that the file was cut.
 _STATES_LENGTH = ("mov", "matroska", "avi", "flac")
 _TAIL_SECONDS = 2.0
+_FEW_FRAMES = 16
+# Some IMUs save their readings as WAV.
+_LEAST_SOUND_RATE = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +42,13 @@ class Media:
     def duration(self) -> float:
         return max(track.end for track in (self.video, self.audio) if track)
 
+    @property
+    def length(self) -> float:
+        """Where a chapter that follows it begins. Sound is padded past the last picture."""
+        return self.cut_from or (self.video.end if self.video else self.duration)
 
-def probe(path: Path, *, may_be_cut: bool = False) -> Media:
+
+def probe(path: Stored, *, may_be_cut: bool = False) -> Media:
     with open_container(path) as container:
         pictures = [
             stream
@@ -44,10 +56,15 @@ def probe(path: Path, *, may_be_cut: bool = False) -> Media:
             if stream.codec_context and not stream.disposition & Disposition.attached_pic
         ]
         sounds = [stream for stream in container.streams.audio if stream.codec_context]
-        video: Any = next((stream for stream in pictures if stream.codec_context.width), None)
-        audio: Any = next((stream for stream in sounds if stream.codec_context.rate), None)
+        video = _default([stream for stream in pictures if stream.codec_context.width])
+        audio = _default([stream for stream in sounds if stream.codec_context.rate])
+        if audio and not video and audio.codec_context.rate < _LEAST_SOUND_RATE:
+            raise InputError(
+                f"{path} has {audio.codec_context.rate} samples a second, too few for sound. If "
+                "it holds an IMU's readings, export them as CSV."
+            )
         if not (video or audio):
-            raise InputError(f"{path} holds no video or sound that can be decoded. Check the file.")
+            raise unreadable(path, "holds no video or sound that can be decoded")
         if video:
             check_picture_size(path, video.codec_context.width, video.codec_context.height)
         streams = [stream for stream in (video, audio) if stream]
@@ -68,14 +85,41 @@ def probe(path: Path, *, may_be_cut: bool = False) -> Media:
         )
 
 
-def _video_track(path: Path, stream: Any, start: float, end: float) -> VideoTrack:
+def without_pauses(video: VideoTrack) -> Pictures:
+    """Each frame of a sparse time-lapse stands until the next."""
+    # The rate that such a file states is often that of playing it.
+    if _is_sparse(_frame_times(video, _FEW_FRAMES)) and _is_sparse(times := _frame_times(video)):
+        return Stills(video, tuple(times))
+    return video
+
+
+def _is_sparse(times: list[float]) -> bool:
+    return len(times) > 1 and float(np.median(np.diff(times))) > 1 / SPARSE_RATE
+
+
+def _frame_times(video: VideoTrack, count: int | None = None) -> list[float]:
+    stamps = set()
+    with open_container(video.path) as container, suppress(av.FFmpegError):
+        stream, zero = only_stream(container, video.stream_index), time_zero(container)
+        for packet in islice(container.demux(stream), count):
+            if packet.pts is not None:
+                stamps.add(max(0.0, float(packet.pts * stream.time_base) - zero))
+    return sorted(stamps)
+
+
+def _default(streams: list[Any]) -> Any:
+    """The one that a player would choose."""
+    return max(streams, key=lambda one: bool(one.disposition & Disposition.default), default=None)
+
+
+def _video_track(path: Stored, stream: Any, start: float, end: float) -> VideoTrack:
     rate = float(stream.average_rate or stream.guessed_rate or 25)
     codec = stream.codec_context
     return VideoTrack(path, stream.index, start, end, rate, codec.width, codec.height)
 
 
 def _spans(
-    path: Path, container: InputContainer, streams: list[Any]
+    path: Stored, container: InputContainer, streams: list[Any]
 ) -> tuple[dict[int, tuple[float, float]], float | None]:
     """Each stream's start and end, and `Media.cut_from`."""
     zero = time_zero(container)
@@ -100,7 +144,7 @@ def _spans(
     return spans, length if is_cut else None
 
 
-def _cut_short(path: Path, length: float) -> InputError:
+def _cut_short(path: Stored, length: float) -> InputError:
     return InputError(
         f"{path} is cut short: it ends before its stated {length:.1f} s. Copy it again."
     )

@@ -4,14 +4,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from egosense.errors import InputError
 from egosense.sensors.began import UNDATED, Began, in_text, surest
 from egosense.sensors.chunks import VideoFrame
+from egosense.sensors.zips import Stored
 
 PHOTO_SUFFIXES = (
     *(".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"),
@@ -23,7 +23,7 @@ _EXIF, _TAKEN, _TAKEN_OFFSET, _TAKEN_FRACTION = 0x8769, 0x9003, 0x9011, 0x9291
 
 @dataclass(frozen=True, slots=True)
 class Photo:
-    path: Path
+    path: Stored
     start: float = 0.0
     end: float = 0.0
     rate: float = 0.0
@@ -40,7 +40,7 @@ class Photo:
         yield VideoFrame(0.0, np.array(scaled), image.width / image.height)
 
 
-def open_photo(path: Path) -> Photo:
+def open_photo(path: Stored) -> Photo:
     with _opened(path) as image:
         check_picture_size(path, image.width, image.height)
         exif = image.getexif().get_ifd(_EXIF)
@@ -50,27 +50,30 @@ def open_photo(path: Path) -> Photo:
     return Photo(path, began=surest(in_text(f"{taken}.{fraction or 0}{zone}", "its EXIF time")))
 
 
-def check_picture_size(path: Path, width: int, height: int) -> None:
+def check_picture_size(path: Stored, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise _too_large(path)
 
 
-def _too_large(path: Path) -> InputError:
+def _too_large(path: Stored) -> InputError:
     return InputError(f"{path} has over {MAX_PIXELS // 10**6} megapixels. Scale it down.")
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Stored) -> Iterator[Image.Image]:
     # Whatever the suffix, since phones export HEIC named .jpg too.
     from pi_heif import register_heif_opener
 
     register_heif_opener()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            image = Image.open(path)
-        with image:
-            yield image
+        with path.open("rb") as file:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+                image = Image.open(file)
+            with image:
+                yield image
+    except UnidentifiedImageError:
+        raise InputError(f"{path} is not a picture that can be read. Save it as JPEG.") from None
     except Image.DecompressionBombError:
         raise _too_large(path) from None
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:

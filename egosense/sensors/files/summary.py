@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from egosense.sensors.began import Began
+from egosense.sensors.files.stills import SPARSE_RATE
 from egosense.sensors.files.tracks import Source, Track
 from egosense.sensors.imu.track import ImuTrack, Signal
 from egosense.sensors.names import Sensor
@@ -33,7 +34,10 @@ def describe(source: Source) -> Iterator[str]:
     for sensor, facts in summary.items():
         late = f" from {facts['start']:.2f} s" if facts["start"] >= 0.1 else ""
         unit = "frames a second" if sensor == "video" else "Hz"
-        yield f"{sensor}: {facts['duration']:.2f} s{late} at {facts['rate']:g} {unit}"
+        pace = f" at {facts['rate']:g} {unit}"
+        if sensor == "video" and source.video and 0 < source.video.rate < SPARSE_RATE:
+            pace = f", a picture every {1 / source.video.rate:.3g} s"
+        yield f"{sensor}: {facts['duration']:.2f} s{late}{pace}"
     if imu := summary.get("imu"):
         mean = ", ".join(f"{value:.2f}" for value in imu["accel_mean"])
         yield f"  mean acceleration: {mean} m/s²"

@@ -168,7 +168,8 @@ class JoinedPictures(_Joined[Pictures]):
     def frames(self, start: float, end: float, *, rate: float, size: int) -> Iterator[VideoFrame]:
         for at, part in self._within(start, end):
             for frame in part.frames(max(0, start - at), end - at, rate=rate, size=size):
-                yield replace(frame, start=frame.start + at)
+                taken = None if frame.taken is None else frame.taken + at
+                yield replace(frame, start=frame.start + at, taken=taken)
 
 
 class JoinedSound(_Joined[Sound]):

@@ -5,7 +5,6 @@ import struct
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import av
 import numpy as np
@@ -13,6 +12,7 @@ from av.video.reformatter import VideoReformatter
 
 from egosense.sensors.chunks import Pixels, VideoFrame
 from egosense.sensors.files.container import decode_from
+from egosense.sensors.zips import Stored
 
 # Containers round time stamps to the millisecond.
 _STAMP_ROUNDING = 0.001
@@ -24,7 +24,7 @@ _ANTIALIASED = 0x2 | 0x40000 | 0x2000
 
 @dataclass(frozen=True, slots=True)
 class VideoTrack:
-    path: Path
+    path: Stored
     stream_index: int
     start: float
     end: float

@@ -118,7 +118,7 @@ def _xsens(sheet: Sheet) -> App:
 
 def _sensor_logger(metadata: LogFile, *, is_apples: bool, has_total: bool) -> App:
     """`is_apples` says that the columns have Core Motion's names, as from a Watch or AirPods."""
-    facts = next(iter(_records(metadata, "platform")), {}) if metadata.path.is_file() else {}
+    facts = next(iter(records(metadata, "platform")), {}) if metadata.path.is_file() else {}
     # The app's setting that gives iOS the sign of Android.
     is_standardised = facts.get("standardisation", "").lower() == "true"
     if is_apples and not is_standardised:
@@ -138,7 +138,7 @@ def _phyphox(events: LogFile) -> App:
                 table.parse_number(row[key], decimal_comma=True)
                 for key in ("experiment_time", "system_time")
             ]
-            for row in _records(events, "experiment_time")
+            for row in records(events, "experiment_time")
             if row["event"].upper() == "START"
         ]
     except (KeyError, ValueError):
@@ -151,7 +151,7 @@ def _phyphox(events: LogFile) -> App:
     return App("phyphox", pauses=pauses, epoch=epoch)
 
 
-def _records(file: LogFile, required: str) -> list[dict[str, str]]:
+def records(file: LogFile, required: str) -> list[dict[str, str]]:
     head = file.head()
     header = table.find_header(head, lambda cells: required in map(table.column_key, cells))
     if header is None:

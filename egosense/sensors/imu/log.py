@@ -23,7 +23,7 @@ from egosense.sensors.imu.dialects import find_dialect
 from egosense.sensors.imu.loading import Loaded, load, offered_axes
 from egosense.sensors.imu.log_files import LogFile, list_files
 from egosense.sensors.imu.series import PAGE_SECONDS, Readings, Series
-from egosense.sensors.imu.sheet import Sheet, first_numbers, open_sheet
+from egosense.sensors.imu.sheet import Sheet, first_numbers, number_or_nan, open_sheet
 from egosense.sensors.imu.track import ImuTrack, Signal
 from egosense.sensors.imu.units import Unit
 from egosense.sensors.options import SourceOptions
@@ -44,14 +44,27 @@ def read_log(path: Path, options: SourceOptions) -> ImuTrack:
     return _read(path, files, version, replace(options, imu=None, imu_offset=None, ego4d=None))
 
 
+def sheets_of(path: Path, options: SourceOptions) -> list[Sheet]:
+    """Its tables of IMU readings, of which only the first rows are read."""
+    given = parse_columns(options.imu_columns) if options.imu_columns else None
+    return [sheet for file in list_files(path) if (sheet := open_sheet(file, given))]
+
+
+def holds_numbers(path: Path) -> bool:
+    """Whether a file could be a log whose columns are not named."""
+    head = LogFile(path).head()
+    head = find_dialect(head).plain(head)
+    row = first_numbers(head[len(head) // 2 :], at_least=3) if len(head) > 20 else None
+    return row is not None and np.isnan(list(map(number_or_nan, row.cells))).mean() < 0.5
+
+
 # Cached because a manifest names many spans of one log in a row. `_version` is part of the key.
 @lru_cache(maxsize=8)
 def _read(
     path: Path, files: tuple[LogFile, ...], _version: object, options: SourceOptions
 ) -> ImuTrack:
     units.check_rate(options.imu_rate)
-    given = parse_columns(options.imu_columns) if options.imu_columns else None
-    sheets = [sheet for file in files if (sheet := open_sheet(file, given))]
+    sheets = sheets_of(path, options)
     if not sheets:
         raise _no_table(path, files)
     for sheet in sheets:

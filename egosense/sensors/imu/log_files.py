@@ -4,16 +4,17 @@ import gzip
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path, PurePath, PurePosixPath
+from pathlib import Path, PurePath
 from typing import IO, cast
 
 import msgspec
 
 from egosense.errors import InputError
 from egosense.sensors import table
+from egosense.sensors.zips import Stored, entries, name_of
 from egosense.text import open_text
 
 TEXT_SUFFIXES = (".csv", ".csv.gz", ".gcsv", ".tsv", ".tsv.gz", ".txt", ".txt.gz", ".log", ".dat")
@@ -28,41 +29,51 @@ _HEAD_LINES = table.MAX_LINES_ABOVE_HEADER + 400
 
 @dataclass(frozen=True, slots=True)
 class LogFile:
-    path: Path
-    # Its name inside `path`, if that is a zip.
-    entry: str | None = None
+    stored: Stored
+
+    @property
+    def path(self) -> Path:
+        """The zip, for a file in one."""
+        return self.stored if isinstance(self.stored, Path) else self.stored.archive
 
     @property
     def name(self) -> str:
-        return PurePath(self.entry or self.path).name
+        return name_of(self.stored).name
 
     def __str__(self) -> str:
-        return f"{self.entry} in {self.path}" if self.entry else str(self.path)
+        return str(self.stored)
 
     def lines(self) -> Iterator[str]:
         """Edge Impulse's JSON comes as the lines of a CSV."""
+        if self._is_gzip:
+            self._check_unpacked_size()
         return chain.from_iterable(self._line_blocks())
 
     def head(self) -> list[str]:
-        return list(islice(self.lines(), _HEAD_LINES))
+        return list(islice(chain.from_iterable(self._line_blocks()), _HEAD_LINES))
+
+    @property
+    def _is_gzip(self) -> bool:
+        return self.name.lower().endswith(".gz")
 
     def _line_blocks(self) -> Iterator[Iterable[str]]:
-        with _explained(str(self)), ExitStack() as stack:
-            if self.entry:
-                stream = stack.enter_context(zipfile.ZipFile(self.path)).open(self.entry)
-            else:
-                stream = self.path.open("rb")
-            stack.enter_context(stream)
-            if is_gzip := self.name.lower().endswith(".gz"):
-                stream = cast(IO[bytes], gzip.GzipFile(fileobj=stream))
-            text = stack.enter_context(open_text(stream, sample_bytes=_SAMPLE_BYTES))
+        with self._unpacked() as stream, open_text(stream, sample_bytes=_SAMPLE_BYTES) as text:
             if self.name.lower().endswith(".json"):
                 yield _edge_impulse(text.read(MAX_JSON_CHARACTERS + 1), self)
                 return
-            for block in table.line_blocks(text, str(self)):
-                if is_gzip and stream.tell() > MAX_UNPACKED_BYTES:
+            yield from table.line_blocks(text, str(self))
+
+    def _check_unpacked_size(self) -> None:
+        """A gzip does not state it past 4 GiB, but unpacking is far quicker than parsing."""
+        with self._unpacked() as stream:
+            while stream.read(1 << 20):
+                if stream.tell() > MAX_UNPACKED_BYTES:
                     raise _too_large(self.path)
-                yield block
+
+    @contextmanager
+    def _unpacked(self) -> Iterator[IO[bytes]]:
+        with _explained(str(self)), self.stored.open("rb") as stream:
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if self._is_gzip else stream
 
 
 def is_log_name(name: str) -> bool:
@@ -85,13 +96,10 @@ def list_files(path: Path) -> list[LogFile]:
 
 
 def _zip_files(path: Path) -> list[LogFile]:
-    with zipfile.ZipFile(path) as archive:
-        entries = [info for info in archive.infolist() if _is_text(PurePosixPath(info.filename))]
-    if any(info.flag_bits & 1 for info in entries):
-        raise InputError(f"{path} needs a password. Unpack it, and name the folder.")
-    if sum(info.file_size for info in entries) > MAX_UNPACKED_BYTES:
+    sizes = {file: size for file, size in entries(path).items() if _is_text(file.entry)}
+    if sum(sizes.values()) > MAX_UNPACKED_BYTES:
         raise _too_large(path)
-    return [LogFile(path, name) for name in sorted(info.filename for info in entries)]
+    return [LogFile(file) for file in sizes]
 
 
 def _too_large(path: Path) -> InputError:
