@@ -1,1 +1,1 @@
-"""What a replay's report and the diary share: listings, the page and strips of pictures."""
+"""What a replay's report and the diary share: listings, and the page."""
