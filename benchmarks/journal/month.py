@@ -15,6 +15,7 @@ from egosense.journal.diary import diary, recognise_again
 from egosense.journal.records import Period
 from egosense.journal.review import recurring, review
 from egosense.journal.search import search, search_like
+from egosense.journal.settings import switch
 from egosense.journal.store import JournalStore
 from egosense.journal.writer import LiveJournalWriter
 from egosense.library.catalog import Catalog
@@ -47,7 +48,7 @@ def month(context: BenchmarkContext) -> None:
         """A new one each time, so that nothing but the system's cache is warm."""
         return JournalContext(library, lambda: context.model)
 
-    journal().switch(on=True, limit=10**11)
+    switch(journal().folder, on=True, limit=10**11)
     without = _scoring_share(context, library, windows)
     _wear_a_day(journal(), windows)
     print(
@@ -153,8 +154,8 @@ def repeat_journal(folder: Path, copies: int, *, every_seconds: float) -> None:
             for statement in (
                 "recordings SELECT :key, json_set(record, '$.id', :key), NULL FROM recordings"
                 " WHERE id = :first",
-                "events SELECT :key, id, activity_id, activity, zero + :later, start, end, score"
-                " FROM events WHERE recording = :first",
+                "events SELECT :key, id, activity_id, activity, zero + :later, start, end, score,"
+                " track FROM events WHERE recording = :first",
                 "blocks SELECT id + :ids, :key, zero + :later, start, end, spans, sensors,"
                 " encoders, spaces FROM blocks WHERE id <= :count",
                 "tokens SELECT block + :ids, sensor, data FROM tokens WHERE block <= :count",

@@ -1,7 +1,9 @@
-"""The journal from Python. The commands are these calls, printed."""
+"""All that can be done with the journal. The commands and the HTTP routes make these calls."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from datetime import tzinfo
 from pathlib import Path
 
 from egosense.api.arguments import (
@@ -17,14 +19,17 @@ from egosense.api.arguments import (
 )
 from egosense.api.bundles import choose_bundle
 from egosense.errors import InputError
-from egosense.journal import answers, backtest, diary, review, search
+from egosense.journal import answers, backtest, diary, export, forgetting, glimpses, review, search
 from egosense.journal.adding import Added, add_recordings
 from egosense.journal.backtest import Backtest
-from egosense.journal.context import JournalContext, JournalStatus
-from egosense.journal.records import MOMENT_ID, Entry, Moment
+from egosense.journal.context import JournalContext
+from egosense.journal.days import cut_at_midnight
+from egosense.journal.forgetting import Loss
+from egosense.journal.records import MOMENT_ID, Entry, Moment, Period, place_of
 from egosense.journal.review import Recurring
-from egosense.journal.settings import parse_bytes
-from egosense.journal.times import When, period_between
+from egosense.journal.settings import checked_limit, switch
+from egosense.journal.status import JournalStatus, status_of
+from egosense.journal.times import When, parse_start, period_between, zone_of
 from egosense.library.records import Kind, check_label
 from egosense.library.store import LibraryStore
 from egosense.library.teaching import Feedback
@@ -33,32 +38,65 @@ from egosense.sensors.names import SENSORS
 from egosense.sensors.opening import open_source
 from egosense.sensors.options import SourceOptions
 
+log = logging.getLogger(__name__)
+
 Moments = Sequence[Moment | Entry | str] | str | Moment | Entry
+Confirm = Callable[[Loss], object]
+
+
+class MomentId(str):
+    """Text that is taken as a moment's id, and never as the name of a file."""
+
+
+def _warn(loss: Loss) -> None:
+    log.warning("%s", loss.message)
 
 
 class Journal:
-    """`since`, `until` and `at` take a date, a datetime or text. The model loads when needed."""
+    """`since`, `until` and `at` take a date, a datetime or text. The model loads when needed.
 
-    def __init__(self, *, bundle: AnyPath | None = None, backend: str = "auto") -> None:
+    `zone` is where days begin and where a time with no offset is, by default on this machine.
+    """
+
+    def __init__(
+        self,
+        *,
+        bundle: AnyPath | None = None,
+        backend: str = "auto",
+        zone: str | tzinfo | None = None,
+        core: JournalContext | None = None,
+    ) -> None:
+        """`core` is a running service's, which has its model loaded."""
         self._stack = ExitStack()
-        self.core = JournalContext(
+        self.zone = zone_of(zone)
+        self.core = core or JournalContext(
             LibraryStore(),
             lambda: self._stack.enter_context(Model(choose_bundle(path_of(bundle)), backend)),
         )
 
     def switch(
-        self, *, on: bool, pictures: bool | None = None, limit_bytes: int | str | None = None
+        self,
+        *,
+        on: bool,
+        pictures: bool | None = None,
+        limit_bytes: int | str | None = None,
+        confirm: Confirm = _warn,
     ) -> None:
-        """Whether `egosense run` keeps a journal. A run that is going on follows at once."""
-        limit = parse_bytes(limit_bytes) if isinstance(limit_bytes, str) else limit_bytes
-        self.core.switch(
-            on=converted(on, bool, "on"),
-            pictures=None if pictures is None else converted(pictures, bool, "pictures"),
-            limit=None if limit is None else int(limit),
-        )
+        """Whether `egosense run` keeps a journal. A run that is going on follows at once.
+
+        `confirm` first gets what a lower limit would remove, and may raise to prevent that.
+        """
+        on = converted(on, bool, "on")
+        pictures = None if pictures is None else converted(pictures, bool, "pictures")
+        limit = None if limit_bytes is None else checked_limit(limit_bytes)
+        if limit and (loss := self.loss(limit_bytes=limit)):
+            confirm(loss)
+        switch(self.core.folder, on=on, pictures=pictures, limit=limit)
+        if limit:
+            self.core.store.trim(limit)
 
     def status(self) -> JournalStatus:
-        return self.core.status()
+        return status_of(self.core.store)
 
     def add(
         self,
@@ -66,9 +104,15 @@ class Journal:
         at: When = None,
         activities: Texts | None = None,
         reading: SourceOptions = DEFAULT_READING,
+        restore: bool = False,
     ) -> list[Added]:
-        """A source that cannot be read has the outcome "failed", and the others are still added."""
-        return list(self.adding(*sources, at=at, activities=activities, reading=reading))
+        """A source that cannot be read has the outcome "failed", and the others are still added.
+
+        What was forgotten of them is left out, unless `restore` is set.
+        """
+        return list(
+            self.adding(*sources, at=at, activities=activities, reading=reading, restore=restore)
+        )
 
     def adding(
         self,
@@ -76,35 +120,58 @@ class Journal:
         at: When = None,
         activities: Texts | None = None,
         reading: SourceOptions = DEFAULT_READING,
+        restore: bool = False,
     ) -> Iterator[Added]:
         """As `add`, a source at a time."""
-        given = list(map(str, sources))
-        return add_recordings(self.core, given, at=at, reading=reading, names=names_of(activities))
+        return add_recordings(
+            self.core,
+            list(map(str, sources)),
+            began=parse_start(at, self.zone),
+            reading=reading,
+            names=names_of(activities),
+            restore=converted(restore, bool, "restore"),
+        )
 
-    def forget(self, since: When = None, until: When = None) -> str:
-        """With no dates, everything."""
-        return self.core.forget(period_between(since, until))
+    def loss(
+        self, since: When = None, until: When = None, *, limit_bytes: int | str | None = None
+    ) -> Loss | None:
+        """What `forget` would remove with these dates, or `switch` with this limit."""
+        if limit_bytes is None:
+            return forgetting.loss_of_period(self.core, self._period(since, until), self.zone)
+        return forgetting.loss_at_limit(self.core.store, checked_limit(limit_bytes), self.zone)
+
+    def forget(self, since: When = None, until: When = None, *, confirm: Confirm = _warn) -> str:
+        """With no dates, everything. `confirm` first gets the loss, and may raise to prevent it."""
+        period = self._period(since, until)
+        if loss := forgetting.loss_of_period(self.core, period, self.zone):
+            confirm(loss)
+        return forgetting.forget(self.core, period)
 
     def diary(self, since: When = None, until: When = None) -> list[Entry]:
-        return diary.diary(self.core, period_between(since, until))
+        """An entry that runs past midnight is one for each day."""
+        return cut_at_midnight(diary.diary(self.core, self._period(since, until)), self.zone)
 
     def recognise_again(
         self, since: When = None, until: When = None, *, activities: Texts | None = None
     ) -> None:
         """Work the diary out again from the stored features, with what was taught since."""
-        diary.recognise_again(self.core, period_between(since, until), names_of(activities))
+        diary.recognise_again(self.core, self._period(since, until), names_of(activities))
 
     def export(self, entries: Sequence[Entry], path: AnyPath, *, force: bool = False) -> None:
         """As .csv, .ics or .html."""
-        from egosense.journal.export import export
+        export.export(entries, Path(path).expanduser(), zone=self.zone, force=force)
 
-        export(entries, Path(path).expanduser(), force=force)
+    def rendered(self, entries: Sequence[Entry], suffix: str) -> tuple[str, str]:
+        """What `export` writes for "csv", "ics" or "html", and its media type."""
+        render, media_type = export.FORMATS[suffix]
+        return render(entries, self.zone), media_type
 
     def search(
         self, words: str, *, top: int = 10, since: When = None, until: When = None
     ) -> list[Moment]:
-        top, period = converted(top, int, "top"), period_between(since, until)
-        return search.search(self.core, words, top=top, period=period)
+        top, period = converted(top, int, "top"), self._period(since, until)
+        with forgetting.noting_searched_words(self.core.folder):
+            return search.search(self.core, words, top=top, period=period)
 
     def search_like(
         self,
@@ -120,7 +187,9 @@ class Journal:
     ) -> list[Moment]:
         """Like a moment, an entry, the id of either, or a span of a file."""
         text = like.id if isinstance(like, Moment | Entry) else str(like)
-        is_id = MOMENT_ID.fullmatch(text) and not Path(text).exists()
+        is_id = isinstance(like, Moment | Entry | MomentId) or (
+            MOMENT_ID.fullmatch(text) and not Path(text).exists()
+        )
         return search.search_like(
             self.core,
             text if is_id else open_source(text, reading),
@@ -128,17 +197,17 @@ class Journal:
             end=seconds_of(end),
             sensors=sensors_of(sensors),
             top=converted(top, int, "top"),
-            period=period_between(since, until),
+            period=self._period(since, until),
         )
 
     def review(
         self, activity: str, *, top: int = 5, since: When = None, until: When = None
     ) -> list[Moment]:
-        top, period = converted(top, int, "top"), period_between(since, until)
+        top, period = converted(top, int, "top"), self._period(since, until)
         return review.review(self.core, activity, top=top, period=period)
 
     def recurring(self, *, top: int = 5, since: When = None, until: When = None) -> list[Recurring]:
-        top, period = converted(top, int, "top"), period_between(since, until)
+        top, period = converted(top, int, "top"), self._period(since, until)
         return review.recurring(self.core, top=top, period=period)
 
     def answer(
@@ -173,7 +242,7 @@ class Journal:
         return answers.teach_period(
             self.core,
             name,
-            period_between(since, until),
+            self._period(since, until),
             kind=kind,
             sensors=sensors_of(sensors),
             use_words=use_words,
@@ -181,7 +250,19 @@ class Journal:
         )
 
     def backtest(self, activity: str, since: When = None, until: When = None) -> Backtest:
-        return backtest.backtest(self.core, activity, period_between(since, until))
+        return backtest.backtest(self.core, activity, self._period(since, until))
+
+    def glimpse(self, moment: Moment | Entry | str) -> glimpses.Glimpse:
+        """A moment's loudness and motion, and whether it has pictures and sound."""
+        return glimpses.glimpse(self.core, place_of(*_ids(moment)))
+
+    def pictures(self, moment: Moment | Entry | str) -> bytes:
+        """One JPEG, of a few pictures side by side."""
+        return glimpses.pictures(self.core, place_of(*_ids(moment)))
+
+    def sound(self, moment: Moment | Entry | str) -> bytes:
+        """A WAV file."""
+        return glimpses.sound(self.core, place_of(*_ids(moment)))
 
     def close(self) -> None:
         self._stack.close()
@@ -191,6 +272,9 @@ class Journal:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _period(self, since: When, until: When) -> Period:
+        return period_between(since, until, self.zone)
 
 
 def _ids(moments: Moments) -> list[str]:

@@ -19,7 +19,7 @@ from egosense.text import read_text
 NEED_A_TABLE = {"imu", "out", "duration", "sensors", "mqtt", "mqtt-ca", "mqtt-commands"}
 NEED_A_TABLE |= {"exec", "webhook"}
 # These would change what `journal forget`, `teach` and `align` delete.
-NEED_A_TABLE |= {"from", "to", "undo", "forget"}
+NEED_A_TABLE |= {"from", "to", "undo", "forget", "yes", "restore"}
 # A replay takes these only with a folder for --out.
 NEED_A_TABLE |= {"jobs", "cluster"}
 # Two ways to say one thing: a table that has either overrides both.

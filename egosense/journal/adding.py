@@ -1,9 +1,9 @@
-"""Adding recordings to the journal, by replaying them into a `JournalWriter`."""
+"""Adding recordings to the journal, by replaying what it lacks of them into a `JournalWriter`."""
 
 import hashlib
 import math
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -12,21 +12,28 @@ from filelock import FileLock
 from msgspec import Struct, structs
 
 from egosense.errors import InputError
-from egosense.journal import tables
+from egosense.journal import spans, tables
 from egosense.journal.context import JournalContext
+from egosense.journal.forgetting import forgotten_of
 from egosense.journal.records import ALWAYS, Recording, utc_text
-from egosense.journal.sources import clock_time, described, expanded
-from egosense.journal.store import JournalStore
-from egosense.journal.times import When, parse_start
-from egosense.journal.writer import JournalWriter
+from egosense.journal.settings import read_settings
+from egosense.journal.sources import begins_with, described, expanded
+from egosense.journal.store import Block, JournalStore
+from egosense.journal.writer import LEAST_NEW_SECONDS, JournalWriter
 from egosense.library.catalog import Catalog
 from egosense.runtime.recognizer import RecognizerOptions
 from egosense.runtime.replay import replay_source, watched
+from egosense.runtime.windows.schedule import Span
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.opening import open_source
 from egosense.sensors.options import SourceOptions
+from egosense.wording import duration
 
-Outcome = Literal["added", "resumed", "moved", "already there", "failed"]
+Outcome = Literal[
+    "added", "resumed", "extended", "restored", "moved", "already there", "forgotten", "failed"
+]
+# What a path that cannot name a file raises: one with a null byte is a ValueError.
+_BAD_PATH = (OSError, ValueError)
 
 
 class Added(Struct, tag="added", frozen=True, omit_defaults=True):
@@ -34,7 +41,7 @@ class Added(Struct, tag="added", frozen=True, omit_defaults=True):
     outcome: Outcome
     seconds: float | None = None
     utc: str | None = None
-    # Why it failed, or what was assumed.
+    # Why it failed, or what was assumed or left out.
     note: str = ""
 
 
@@ -42,88 +49,200 @@ def add_recordings(
     journal: JournalContext,
     arguments: Sequence[str],
     *,
-    at: When = None,
+    began: float | None = None,
     reading: SourceOptions,
     names: Sequence[str] | None = None,
+    restore: bool = False,
 ) -> Iterator[Added]:
-    """Goes on past those that are bad. Under one `at`, each begins where the last one ended."""
+    """Goes on past those that are bad. From `began`, each begins where the last one ended."""
     catalog = cache(lambda: Catalog(journal.model, journal.library, names))
-    began = parse_start(at)
-    for argument in dict.fromkeys(each for given in arguments for each in expanded(given, reading)):
+    for argument, source in _sources(arguments, reading):
         try:
-            source = open_source(argument, reading)
+            if isinstance(source, Exception):
+                raise source
             # Two commands at once would both add it. "journal.lock" is a serving dashboard's.
             with FileLock(journal.folder / "adding.lock"):
-                yield _add(journal, catalog, source, began)
+                added = _add(journal, catalog, source, began, restore=restore)
             began = None if began is None else began + source.duration
         except InputError as error:
-            yield Added(argument, "failed", note=str(error))
+            added = Added(argument, "failed", note=str(error))
+        except OSError as error:
+            added = Added(argument, "failed", note=f"Cannot add {argument}: {error.strerror}.")
+        yield structs.replace(added, source=_as_text(added.source), note=_as_text(added.note))
+
+
+def _sources(
+    arguments: Sequence[str], reading: SourceOptions
+) -> Iterator[tuple[str, Source | InputError]]:
+    """Each recording once, or why it cannot be opened."""
+    seen = set()
+    for given in arguments:
+        try:
+            inside = list(expanded(os.path.expanduser(given), reading))  # noqa: PTH111
+        except (InputError, *_BAD_PATH):
+            inside = [given]
+        for argument in (each for each in inside if each not in seen):
+            seen.add(argument)
+            try:
+                yield argument, open_source(argument, reading)
+            except InputError as error:
+                yield argument, error
+            except _BAD_PATH as error:
+                cause = getattr(error, "strerror", None) or error
+                yield argument, InputError(f"Cannot read {argument[:200]!r}: {cause}.")
 
 
 def _add(
-    journal: JournalContext, catalog: Callable[[], Catalog], source: Source, at: float | None
+    journal: JournalContext,
+    catalog: Callable[[], Catalog],
+    source: Source,
+    at: float | None,
+    *,
+    restore: bool,
 ) -> Added:
-    began, note = clock_time(source) if at is None else at, ""
-    if began is None:
-        began = min(source.path.stat().st_mtime, time.time()) - source.duration
-        note = "It states no time, so it ends when its file was last changed. --at sets another."
-    known, new = journal.store.recordings(), described(source, began)
-    recording = _reconciled(journal.store, known.values(), new, is_timed=at is not None)
-    read_until = journal.store.read_until(recording.id)
-    shown = source.duration, utc_text(recording.began)
-    if read_until == math.inf:
-        if abs(known[recording.id].began - recording.began) >= 1:
-            return Added(source.name, "moved", *shown, "It was in the journal at another time.")
-        other = f"It is the same as {recording.source}." * (recording.source != source.name)
-        return Added(source.name, "already there", *shown, other)
-    writer = JournalWriter(journal.folder, journal.model, recording, after=read_until or -math.inf)
+    store, new = journal.store, described(source, source.began.time if at is None else at)
+    old, recording = _reconciled(store, new, source, is_timed=at is not None)
+    read_until, blocks = store.read_until(recording.id), store.blocks_at(recording.whole)
+    forgotten, lacking = forgotten_of(store, recording, source), _lacking(journal, blocks)
+    whole = [(0.0, recording.seconds)]
+    unread = [] if read_until == math.inf else [(read_until or 0.0, recording.seconds)]
+    unread += spans.within(whole, forgotten) * restore
+    left_out = [] if restore else spans.without(spans.within(whole, forgotten), _spans(blocks))
+    sound = set(blocks).difference(lacking)
+    new_parts = _worth_reading(spans.without(unread, [*_spans(blocks), *left_out]), recording)
+    for span in new_parts:
+        _read(catalog(), source, span, JournalWriter(journal.folder, journal.model, recording))
+    old_parts = _worth_reading(spans.without(_spans(lacking), _spans(sound)), recording)
+    for span in old_parts:
+        writer = JournalWriter(journal.folder, journal.model, recording, replacing=lacking)
+        _read(catalog(), source, span, writer)
+    if unread or old_parts:
+        with store.database.writing() as db:
+            query = "UPDATE recordings SET read_until = ? WHERE id = ?"
+            db.execute(query, (math.inf, recording.id))
+            if restore:
+                db.execute("DELETE FROM forgotten_parts WHERE digest = ?", (recording.digest,))
+
+    notes, outcome = [], _outcome(old, recording, read_until, new_parts, old_parts, left_out)
+    if outcome == "added" and at is None and source.began.note:
+        notes.append(f"{source.began.note} Add it again with its time to move it.")
+    elif outcome == "moved" and old:
+        notes.append(f"It was in the journal at {utc_text(old.began)}.")
+    elif outcome == "already there" and recording.source != new.source:
+        notes.append(f"It is the same as {recording.source}.")
+    if left_out and outcome != "already there":
+        what = "It" if outcome == "forgotten" else f"{duration(spans.seconds_in(left_out))} of it"
+        notes.append(f"{what} was forgotten, and is left out. --restore brings it back.")
+    if outcome != "forgotten":
+        notes.append(_shortfall(store.blocks_at(recording.whole)))
+    note = " ".join(filter(None, notes))
+    return Added(source.name, outcome, source.duration, utc_text(recording.began), note)
+
+
+def _outcome(
+    old: Recording | None,
+    recording: Recording,
+    read_until: float | None,
+    new_parts: Sequence[Span],
+    old_parts: Sequence[Span],
+    left_out: Sequence[Span],
+) -> Outcome:
+    if old is None or read_until is None:
+        return "forgotten" if left_out and not new_parts else "added"
+    if abs(old.began - recording.began) >= 1:
+        return "moved"
+    if old.digest != recording.digest:
+        return "extended"
+    if read_until != math.inf:
+        return "resumed"
+    return "restored" if new_parts or old_parts else "already there"
+
+
+def _read(catalog: Catalog, source: Source, span: Span, writer: JournalWriter) -> None:
+    start, end = span[0], span[1] if span[1] < source.duration else None
     options = RecognizerOptions(listener=writer)
-    start = max((read_until or 0) - options.windowing.seconds, 0)
-    results = replay_source(catalog(), source, options=options, start=start)
+    results = replay_source(catalog, source, options=options, start=start, end=end)
     for _ in watched(results, source.name, source.duration):
         pass
-    with journal.store.database.writing() as db:
-        db.execute("UPDATE recordings SET read_until = ? WHERE id = ?", (math.inf, recording.id))
-    if not journal.store.blocks_at(recording.whole):
-        note = "No sensor is usable in it: a blank picture and digital silence count as missing."
-    return Added(source.name, "resumed" if read_until else "added", *shown, note)
+
+
+def _lacking(journal: JournalContext, blocks: Sequence[Block]) -> list[Block]:
+    """Those with another encoder's features, and those with none that the limit has room for."""
+    kept_since = journal.store.room_since(read_settings(journal.folder).limit_bytes)
+    return [
+        block
+        for block in blocks
+        if len(block.sensors_for(journal.model.bundle)) < len(block.sensors.split())
+        and (block.encoders or block.zero + block.start >= kept_since)
+    ]
+
+
+def _worth_reading(parts: Sequence[Span], recording: Recording) -> list[Span]:
+    least = min(LEAST_NEW_SECONDS, recording.seconds)
+    return [(start, end) for start, end in parts if end - start >= least]
+
+
+def _shortfall(blocks: Sequence[Block]) -> str:
+    if not blocks:
+        return "No sensor is usable in it: a blank picture and digital silence count as missing."
+    if bare := [block for block in blocks if not block.encoders]:
+        return (
+            f"The journal is at its limit, so {duration(spans.seconds_in(_spans(bare)))} of it is "
+            "only in the diary. Raise the limit and add it again, to search and review it."
+        )
+    return ""
 
 
 def _reconciled(
-    store: JournalStore, known: Iterable[Recording], new: Recording, *, is_timed: bool
-) -> Recording:
-    """The record under which to add a source, which the journal may already have.
+    store: JournalStore, new: Recording, source: Source, *, is_timed: bool
+) -> tuple[Recording | None, Recording]:
+    """The record that the journal has of this source, if any, and the one to add it under.
 
-    An earlier version of the file is erased, as is one that was read with other options. One that
-    has a new path, or is given a new time, is updated.
+    A copy, a moved file and a log that has grown are the recording that they were. Any other file
+    is a new one, whatever its path and time. One that is read with other options starts afresh.
     """
-    same, copies = None, []
-    for old in known:
-        is_rewritten = (
-            old.path == new.path and old.offset == new.offset and old.digest != new.digest
-        )
-        if is_rewritten and abs(old.began - new.began) < 1:
-            # As when a file that was cut short has since been copied whole.
-            store.erase(ALWAYS, old.id)
-        elif old.digest == new.digest:
-            copies.append(old)
+    known = store.namesakes(new)
+    copies = [old for old in known if old.digest == new.digest]
     # A copy is another recording only if it is given another time.
-    for old in sorted(copies, key=lambda old: old.path == new.path):
-        if old.path == new.path or not is_timed or abs(old.began - new.began) < 1:
-            same = old
-    if same is None:
-        key = hashlib.sha256(f"{new.digest} {new.path}".encode()).hexdigest()[:10]
-        return structs.replace(new, id=key) if copies else new
-    new = structs.replace(new, id=same.id, began=new.began if is_timed else same.began)
-    if same.path != new.path and Path(same.path).exists():
-        return same
-    if (same.reading, same.sensors) != (new.reading, new.sensors):
-        store.erase(ALWAYS, same.id)
-    elif (same.path, same.began) == (new.path, new.began):
-        return same
+    same = [old for old in copies if old.path == new.path] or [
+        old for old in copies if not is_timed or abs(old.began - new.began) < 1
+    ]
+    same = same or [
+        old
+        for old in known
+        if (old.path, old.offset) == (new.path, new.offset)
+        and begins_with(source, old.digest, old.size)
+    ]
+    if not same:
+        while store.has_recording(new.id):
+            key = hashlib.sha256(f"{new.id} {new.path}".encode()).hexdigest()[:10]
+            new = structs.replace(new, id=key)
+        return None, new
+    old = same[-1]
+    if old.path != new.path and Path(old.path).exists():
+        return old, old
+    sizes = (*old.earlier_sizes, old.size) if old.size != new.size else old.earlier_sizes
+    began = new.began if is_timed else old.began
+    new = structs.replace(new, id=old.id, began=began, earlier_sizes=sizes)
+    if (old.reading, old.sensors) != (new.reading, new.sensors):
+        store.erase(ALWAYS, old.id)
+    elif (old.path, old.began, old.digest) == (new.path, new.began, new.digest):
+        return old, old
     else:
         with store.database.writing() as db:
             tables.save_recording(db, new)
             for table in ("blocks", "events", "excerpts"):
                 db.execute(f"UPDATE {table} SET zero = ? WHERE recording = ?", (new.began, new.id))
-    return new
+            if old.digest != new.digest:
+                query = "UPDATE recordings SET read_until = min(read_until, ?) WHERE id = ?"
+                db.execute(query, (old.seconds, new.id))
+    return old, new
+
+
+def _spans(blocks: Sequence[Block] | set[Block]) -> list[Span]:
+    return [(block.start, block.end) for block in blocks]
+
+
+def _as_text(name: str) -> str:
+    """JSON cannot hold a name's undecodable bytes."""
+    return name.encode(errors="replace").decode()

@@ -10,7 +10,7 @@ import numpy as np
 
 from egosense.errors import InputError
 from egosense.journal.store import Block, JournalStore, windows_of
-from egosense.journal.tables import BLOCK_WINDOWS, encoders_of
+from egosense.journal.tables import BLOCK_WINDOWS
 from egosense.library.records import Place
 from egosense.library.samples import peak_level, spread
 from egosense.runtime.embedding.model import Model
@@ -60,8 +60,7 @@ class JournalBackground:
         """A sample carries the diary's activity at its place, and is left out of that one's fit."""
         if store is None:
             return
-        encoders = encoders_of(self._model.bundle)
-        for block, rows in _chosen([b for b in store.blocks() if b.encoders == encoders]).items():
+        for block, rows in _chosen(store.usable(self._model.bundle)).items():
             spans = windows_of([block]).tolist()
             for row, vectors in self._vectors(store, block, rows, length):
                 place = Place(block.recording, *spans[row][1:])
@@ -75,7 +74,7 @@ class JournalBackground:
         if length is None and block.spaces == spaces.identity:
             stored = next(store.batches([block])).windows()
             return [(row, stored[row]) for row in sorted(rows) if stored[row]]
-        windows = enumerate(store.windows(block.id))
+        windows = enumerate(store.windows(block.id, block.sensors_for(self._model.bundle)))
         return [
             (row, spaces.embed(_loudest_part(w, length).tokens))
             for row, w in windows

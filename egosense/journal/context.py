@@ -4,32 +4,16 @@ import math
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 
-from msgspec import Struct
-
-from egosense.errors import InputError, NotFound
+from egosense.errors import NotFound
 from egosense.journal.background import JournalBackground
-from egosense.journal.records import ALWAYS, Answer, Period, utc_text
-from egosense.journal.settings import read_settings, switch
-from egosense.journal.store import JournalStore, forget_everything
+from egosense.journal.records import Answer
+from egosense.journal.store import JournalStore
 from egosense.library.catalog import Catalog
 from egosense.library.entries import list_entries
 from egosense.library.records import Place, clean_text
 from egosense.library.store import LibraryStore
 from egosense.runtime.embedding.model import Model
-from egosense.text import counted, name_key
-from egosense.wording import duration
-
-
-class JournalStatus(Struct, tag="journal", frozen=True, kw_only=True):
-    on: bool
-    pictures: bool
-    bytes: int
-    limit_bytes: int
-    recordings: int
-    # The time that still has features, which search and review need. The diary may be longer.
-    seconds: float
-    first: str | None
-    last: str | None
+from egosense.text import name_key
 
 
 class JournalContext:
@@ -73,29 +57,13 @@ class JournalContext:
         own = {activity.id: activity.name for activity in self.library.activities()}
         return self.store.activity_names() | own
 
-    def switch(self, *, on: bool, pictures: bool | None = None, limit: int | None = None) -> None:
-        """A run that is going on follows within a second."""
-        switch(self.folder, on=on, pictures=pictures, limit=limit)
-        if limit:
-            self.store.trim(limit)
-
-    def status(self) -> JournalStatus:
-        settings, blocks = read_settings(self.folder), self.store.blocks()
-        times = [row.zero + at for row in blocks for at in (row.start, row.end)]
-        return JournalStatus(
-            on=settings.on,
-            pictures=settings.pictures,
-            bytes=self.store.size(),
-            limit_bytes=settings.limit_bytes,
-            recordings=len(self.store.recordings()),
-            seconds=round(sum(block.end - block.start for block in blocks if block.encoders), 3),
-            first=utc_text(min(times)) if times else None,
-            last=utc_text(max(times)) if times else None,
-        )
-
     def answers(self) -> list[Answer]:
         """With the examples that were taught from a file which the journal has too."""
-        files = {(each.path, each.size): each for each in self.store.recordings().values()}
+        files = {
+            (each.path, size): each
+            for each in self.store.recordings().values()
+            for size in (*each.earlier_sizes, each.size)
+        }
         answers = []
         for example in self.library.examples():
             place, origin = example.place, example.origin
@@ -105,23 +73,3 @@ class JournalContext:
             if place:
                 answers.append(Answer(place, example))
         return answers
-
-    def forget(self, period: Period = ALWAYS) -> str:
-        """Says what went, and what stays."""
-        if period == ALWAYS:
-            try:
-                count = len(self.answers())
-            except InputError:
-                # A damaged journal can still be deleted.
-                count = sum(bool(example.place) for example in self.library.examples())
-            forget_everything(self.folder)
-            message = "The journal is empty."
-        else:
-            blocks, before = self.store.blocks(period), self.status().seconds
-            count = sum(any(b.has(place, period) for b in blocks) for place, _ in self.answers())
-            self.store.forget(period)
-            forgotten = duration(before - self.status().seconds)
-            message = f"Forgot {forgotten}, and the diary of that span."
-        if count:
-            message += f" Your library keeps the {counted(count, 'example')} taught from it."
-        return message

@@ -1,13 +1,16 @@
-"""The diary as text, and as CSV, iCalendar and HTML. Days are in the local time zone."""
+"""The diary as text, and as CSV, iCalendar and HTML. With no zone, days are this machine's."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from datetime import date, datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone, tzinfo
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from egosense.errors import InputError
+from egosense.journal.days import cut_at_midnight
 from egosense.journal.records import LIVE, Entry
+from egosense.journal.times import day_of
 from egosense.overwriting import check_replaceable, replace_text
 from egosense.reports.listing import Line, listing, time_spent
 from egosense.reports.page import Row, Section, page
@@ -18,11 +21,13 @@ from egosense.wording import clock, one_line
 COLUMNS = ("date", "time", "activity", "duration", "source", "start", "end", "utc", "id")
 
 
-def diary_lines(entries: Sequence[Entry]) -> Iterator[str]:
+def diary_lines(entries: Sequence[Entry], zone: tzinfo | None = None) -> Iterator[str]:
     """Each day with its totals, then the totals of each week that has several of the days."""
     weeks: dict[date, list[list[Line]]] = defaultdict(list)
-    for day, own in _by_day(entries).items():
-        lines = [Line(_time_of_day(e.began), e.activity, e.end - e.start, _where(e)) for e in own]
+    for day, own in _by_day(entries, zone).items():
+        lines = [
+            Line(_time_of_day(e.began, zone), e.activity, e.end - e.start, _where(e)) for e in own
+        ]
         weeks[day - timedelta(day.weekday())].append(lines)
         yield from (_day_name(day), *listing(lines), "  In all:", *time_spent(lines), "")
     for monday, days in weeks.items():
@@ -31,20 +36,20 @@ def diary_lines(entries: Sequence[Entry]) -> Iterator[str]:
             yield from (f"The week from {_day_name(monday)}", *spent, "")
 
 
-def as_csv(entries: Sequence[Entry]) -> str:
+def as_csv(entries: Sequence[Entry], zone: tzinfo | None) -> str:
     rows = [
         (
-            *f"{datetime.fromtimestamp(entry.began):%Y-%m-%d %H:%M:%S}".split(),
+            *f"{datetime.fromtimestamp(entry.began, zone):%Y-%m-%d %H:%M:%S}".split(),
             entry.activity,
             round(entry.end - entry.start, 3),
             *(entry.source, entry.start, entry.end, entry.utc, entry.id),
         )
-        for entry in entries
+        for entry in cut_at_midnight(entries, zone)
     ]
     return csv_text([COLUMNS, *rows])
 
 
-def as_calendar(entries: Sequence[Entry]) -> str:
+def as_calendar(entries: Sequence[Entry], _zone: tzinfo | None) -> str:
     from icalendar import Calendar, Event
 
     calendar = Calendar(version="2.0", prodid="-//egosense//diary//EN")
@@ -67,17 +72,17 @@ def as_calendar(entries: Sequence[Entry]) -> str:
     return calendar.to_ical().decode()
 
 
-def as_html(entries: Sequence[Entry]) -> str:
+def as_html(entries: Sequence[Entry], zone: tzinfo | None) -> str:
     sections = []
-    for day, own in _by_day(entries).items():
+    for day, own in _by_day(entries, zone).items():
         rows = [Row(e.activity, e.began, e.began + e.end - e.start, _where(e)) for e in own]
         span = rows[0].start, max(row.end for row in rows)
-        sections.append(Section(_day_name(day), *span, _time_of_day, rows))
+        sections.append(Section(_day_name(day), *span, partial(_time_of_day, zone=zone), rows))
     return page("Diary", counted(len(sections), "day"), sections)
 
 
 class Format(NamedTuple):
-    render: Callable[[Sequence[Entry]], str]
+    render: Callable[[Sequence[Entry], tzinfo | None], str]
     media_type: str
 
 
@@ -95,18 +100,18 @@ def check_export(path: Path, *, force: bool) -> Format:
     return chosen
 
 
-def export(entries: Sequence[Entry], path: Path, *, force: bool = False) -> None:
-    text = check_export(path, force=force).render(entries)
+def export(entries: Sequence[Entry], path: Path, *, zone: tzinfo | None, force: bool) -> None:
+    text = check_export(path, force=force).render(entries, zone)
     try:
-        replace_text(path, text)
+        replace_text(path, text, private=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Give another place.") from error
 
 
-def _by_day(entries: Sequence[Entry]) -> dict[date, list[Entry]]:
+def _by_day(entries: Sequence[Entry], zone: tzinfo | None) -> dict[date, list[Entry]]:
     days = defaultdict(list)
-    for entry in entries:
-        days[date.fromtimestamp(entry.began)].append(entry)
+    for entry in cut_at_midnight(entries, zone):
+        days[day_of(entry.began, zone)].append(entry)
     return days
 
 
@@ -114,8 +119,8 @@ def _day_name(day: date) -> str:
     return f"{day:%A} {day.day} {day:%B %Y}"
 
 
-def _time_of_day(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds):%H:%M:%S}"
+def _time_of_day(seconds: float, zone: tzinfo | None) -> str:
+    return f"{datetime.fromtimestamp(seconds, zone):%H:%M:%S}"
 
 
 def _where(entry: Entry) -> str:

@@ -80,7 +80,7 @@ def sound(journal: JournalContext, place: Place) -> bytes:
 
 def _source(journal: JournalContext, place: Place) -> Source | None:
     require_place(journal, place)
-    return reopened(journal.store.recordings()[place.recording])
+    return reopened(journal.store.recording(place.recording))
 
 
 def _opening(place: Place) -> Place:

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from egosense.journal import tables
+from egosense.journal.database import overwrite
 from egosense.journal.records import Recording
 from egosense.library.database import Database
 from egosense.runtime.windows.packing import unpack_windows
@@ -47,5 +48,9 @@ def remove_wear(folder: Path) -> int:
     if (folder / "wear").exists():
         # Renamed first: a folder that is half deleted would be migrated under other ids.
         shutil.rmtree(folder / "wear.gone", ignore_errors=True)
-        shutil.rmtree((folder / "wear").rename(folder / "wear.gone"))
+        gone = (folder / "wear").rename(folder / "wear.gone")
+        for path in gone.glob("*/*.windows"):
+            overwrite(path)
+            path.unlink()
+        gone.unlink() if gone.is_symlink() else shutil.rmtree(gone)
     return size

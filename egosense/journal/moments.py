@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from egosense.errors import InputError, NotFound
 from egosense.journal.context import JournalContext
 from egosense.journal.records import Moment, Period, id_of, utc_text
 from egosense.journal.store import Block, windows_of
-from egosense.journal.tables import encoders_of
 from egosense.library.catalog import Catalog
 from egosense.library.records import Place
 from egosense.runtime.interpreter import judge_window
@@ -34,8 +33,8 @@ class TokenReader:
     """Any span's tokens, from the stored windows joined end to end."""
 
     def __init__(self, journal: JournalContext, sensors: Sequence[Sensor] = SENSORS) -> None:
-        self._store, self._encoders = journal.store, encoders_of(journal.model.bundle)
-        self._windows = lru_cache(64)(partial(journal.store.windows, sensors=sensors))
+        self._store, self._bundle, self._sensors = journal.store, journal.model.bundle, sensors
+        self._windows = lru_cache(64)(journal.store.windows)
 
     def cut(self, place: Place) -> EncodedWindow:
         """Shorter than asked where the journal ends, and with no tokens where it has none."""
@@ -43,8 +42,8 @@ class TokenReader:
         windows = [
             window
             for block in self._store.blocks_at(place)
-            if block.encoders == self._encoders
-            for window in self._windows(block.id)
+            if (own := tuple(s for s in block.sensors_for(self._bundle) if s in self._sensors))
+            for window in self._windows(block.id, own)
             if (window.end > start and window.start < end) or window.start == window.end
         ]
         if not windows:

@@ -1,5 +1,6 @@
 """What the journal holds, and what it answers with. As JSON, these are the lines of `--json`."""
 
+import hashlib
 import math
 import re
 from datetime import datetime, timezone
@@ -39,11 +40,17 @@ class Recording(Struct, frozen=True, kw_only=True):
     # These match it to the `Origin` of an example that was taught from the same file.
     path: str = ""
     size: int = 0
+    # Of a log that has grown since it was first added.
+    earlier_sizes: tuple[int, ...] = ()
     offset: float = 0.0
     digest: str = ""
     began: float = 0.0
     seconds: float = 0.0
     sensors: tuple[Sensor, ...] = ()
+
+    @property
+    def path_hash(self) -> str:
+        return hashlib.sha256(self.path.encode()).hexdigest()[:16]
 
     @property
     def whole(self) -> Place:
@@ -61,6 +68,8 @@ class Event(NamedTuple):
     start: float
     end: float
     score: float
+    # None for one that was stored before there were tracks.
+    track: str | None = None
 
 
 class Excerpt(NamedTuple):

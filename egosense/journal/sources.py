@@ -71,10 +71,6 @@ def begins_with(source: Source, digest: str, size: int) -> bool:
     return not left and _digest(tuple(sizes), source.offset, tuple(source.fingerprint)) == digest
 
 
-def clock_time(source: Source) -> float | None:
-    return None if source.began.certainty == "guessed" else source.began.time
-
-
 @lru_cache(maxsize=4)
 def _opened(address: str, reading: tuple, _modified: int) -> Source:
     options: dict = {name: Path(v) if name in ("imu", "ego4d") else v for name, v in reading}

@@ -1,7 +1,7 @@
 """The journal's one file. Reads are short transactions, so that a live run never waits long."""
 
 import logging
-import time
+import math
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -14,28 +14,31 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from egosense.errors import InputError
+from egosense.errors import InputError, NotFound
 from egosense.journal import codec, tables
+from egosense.journal.database import JournalDatabase
+from egosense.journal.encoders import by_sensor, readable_sensors
 from egosense.journal.migration import migrate_wear, remove_wear
 from egosense.journal.records import ALWAYS, Event, Excerpt, Period, Recording
-from egosense.library.database import Database
+from egosense.journal.settings import FILE_NAME
 from egosense.library.records import Place
+from egosense.runtime.bundle import Bundle
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.scoring.vectors import Vectors
 from egosense.runtime.windows.schedule import MAX_WINDOW_SECONDS
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import SENSORS, Sensor
+from egosense.wording import duration
 
 log = logging.getLogger(__name__)
 
-FILE_NAME = "journal.sqlite"
 BATCH_BLOCKS = 100
 LONGEST_BLOCK_SECONDS = tables.BLOCK_WINDOWS * MAX_WINDOW_SECONDS + 1
 # Blocks erased in one transaction, whose rollback file needs as much room as they free.
 ERASED_BLOCKS = 30
-# A forgotten period is remembered this long, for a live run that has yet to store a part of it.
-FORGOTTEN_SECONDS = 600
+# With less than this under its limit, the journal is full.
+ROOM_BYTES = 2_000_000
 # A stored window: its block, as a position in the list that was read, and its span.
 WINDOW = np.dtype([("block", "i4"), ("start", "f8"), ("end", "f8")])
 
@@ -53,6 +56,14 @@ class Block(NamedTuple):
     sensors: str
     encoders: str | None
     spaces: str | None
+
+    @property
+    def period(self) -> Period:
+        return Period(self.zero + self.start, self.zero + self.end)
+
+    def sensors_for(self, bundle: Bundle) -> tuple[Sensor, ...]:
+        """The sensors whose features are still here, and were made by this bundle's encoders."""
+        return tuple(s for s in readable_sensors(self.encoders, bundle) if s in self.sensors)
 
     def has(self, place: Place, period: Period) -> bool:
         """Whether some of the place lies both in this block and in the period."""
@@ -79,85 +90,123 @@ class VectorBatch:
 
 class JournalStore:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / FILE_NAME
+        self.path = folder / FILE_NAME
 
     @cached_property
-    def database(self) -> Database:
+    def database(self) -> JournalDatabase:
         """This creates the file. The methods that only read avoid it while there is none."""
-        database = Database(self._path, tables.JOURNAL, create=True)
+        database = JournalDatabase(self.path)
         migrate_wear(database)
         return database
 
     def revision(self) -> int | None:
-        return self.database.revision() if self._path.exists() else None
+        return self.database.revision() if self.path.exists() else None
 
     def recordings(self) -> dict[str, Recording]:
-        rows = self._select("SELECT id, record FROM recordings")
-        return {key: msgspec.json.decode(record, type=Recording) for key, record in rows}
+        return {recording.id: recording for recording in self._recordings("1")}
+
+    def recording(self, key: str) -> Recording:
+        for found in self._recordings("id = ?", key):
+            return found
+        raise NotFound(f"The journal has no recording {key}. It may have been forgotten.")
+
+    def namesakes(self, recording: Recording) -> list[Recording]:
+        """Those with its content or its path."""
+        where = "json_extract(record, '$.digest') = ? OR json_extract(record, '$.path') = ?"
+        return self._recordings(where, recording.digest, recording.path)
+
+    def has_recording(self, key: str) -> bool:
+        return bool(self._recordings("id = ?", key))
+
+    def recording_count(self) -> int:
+        return sum(count for (count,) in self.select("SELECT count(*) FROM recordings"))
 
     def read_until(self, recording: str) -> float | None:
         """How far `journal add` has come with it."""
-        rows = self._select("SELECT read_until FROM recordings WHERE id = ?", (recording,))
+        rows = self.select("SELECT read_until FROM recordings WHERE id = ?", (recording,))
         return rows[0][0] if rows else None
 
     def events(self, period: Period = ALWAYS) -> list[Event]:
         query = f"SELECT * FROM events WHERE {tables.IN_PERIOD}"
-        return [Event(*row) for row in self._select(query, period._asdict())]
+        return [Event(*row) for row in self.select(query, period._asdict())]
 
     def activity_names(self) -> dict[str, str]:
-        return dict(self._select("SELECT DISTINCT activity_id, activity FROM events"))
+        return dict(self.select("SELECT DISTINCT activity_id, activity FROM events"))
 
     def activity_at(self, place: Place) -> str | None:
         query = "SELECT activity_id FROM events WHERE recording = ? AND end > ? AND start < ?"
-        rows = self._select(f"{query} LIMIT 1", (place.recording, place.start, place.end))
+        rows = self.select(f"{query} LIMIT 1", (place.recording, place.start, place.end))
         return rows[0][0] if rows else None
 
     def blocks(self, period: Period = ALWAYS) -> list[Block]:
         """Each recording's in order, whether or not their features are still here."""
         query = f"SELECT * FROM blocks WHERE {tables.IN_PERIOD} ORDER BY recording, start"
-        return [Block(*row) for row in self._select(query, period._asdict())]
+        return [Block(*row) for row in self.select(query, period._asdict())]
 
     def block_count(self) -> int:
-        return sum(count for (count,) in self._select("SELECT count(*) FROM blocks"))
+        return sum(count for (count,) in self.select("SELECT count(*) FROM blocks"))
 
     def blocks_at(self, place: Place) -> list[Block]:
         # The upper bound on `end` spares the index every later block of a long run.
         query = f"""SELECT * FROM blocks WHERE recording = ?1 AND start <= ?3
             AND end BETWEEN ?2 AND ?3 + {LONGEST_BLOCK_SECONDS} ORDER BY end"""
-        return [Block(*row) for row in self._select(query, msgspec.structs.astuple(place))]
+        return [Block(*row) for row in self.select(query, msgspec.structs.astuple(place))]
 
     def windows(self, block: int, sensors: Sequence[Sensor] = SENSORS) -> list[EncodedWindow]:
         try:
             return tables.unpacked(self.packed(block), sensors)
         except (zlib.error, ValueError) as error:
-            raise InputError(f"{self._path} is damaged ({error}). Forget that day.") from error
+            raise InputError(f"{self.path} is damaged ({error}). Forget that day.") from error
 
     def packed(self, block: int) -> list[tuple]:
         with self.database.reading() as db:
             return tables.read_packed(db, block)
 
     def excerpts(self, place: Place, sensor: Sensor) -> list[Excerpt]:
-        rows = self._select(
+        rows = self.select(
             "SELECT sensor, zero, start, end, data FROM excerpts"
             " WHERE recording = ? AND end >= ? AND start <= ? AND sensor = ? ORDER BY start",
             (*msgspec.structs.astuple(place), sensor),
         )
         return [Excerpt(*row) for row in rows]
 
+    def usable(self, bundle: Bundle, period: Period = ALWAYS) -> list[Block]:
+        """The blocks with features for this bundle, with only the `sensors` that it reads."""
+        blocks = ((block, block.sensors_for(bundle)) for block in self.blocks(period))
+        return [block._replace(sensors=" ".join(own)) for block, own in blocks if own]
+
     def readable(self, model: Model, period: Period = ALWAYS) -> list[Block]:
-        """The blocks that this model can read, with their vectors brought up to date."""
-        encoders, blocks = tables.encoders_of(model.bundle), self.blocks(period)
-        if foreign := sum(block.encoders not in (encoders, None) for block in blocks):
-            log.warning("About %d min were kept with other encoders, and are left out.", foreign)
-        blocks = [block for block in blocks if block.encoders == encoders]
-        stale = [block.id for block in blocks if block.spaces != model.spaces.identity]
+        """The usable blocks, with their vectors brought up to date."""
+        bundle, blocks = model.bundle, self.usable(model.bundle, period)
+        self._warn_of_other_encoders(bundle, period)
+        stale = [block for block in blocks if block.spaces != model.spaces.identity]
         for done, block in enumerate(stale):
             if done % 1000 == 0 and len(stale) > 100:
                 log.info("Indexing the journal for this bundle: %d of %d min.", done, len(stale))
             with self.database.writing(is_change=False) as db:
-                if windows := tables.unpacked(tables.read_packed(db, block)):
-                    tables.save_vectors(db, block, windows, model.spaces)
+                packed = tables.read_packed(db, block.id)
+                if windows := tables.unpacked(packed, block.sensors_for(bundle)):
+                    tables.save_vectors(db, block.id, windows, model.spaces)
+        for stored in {block.encoders or "" for block in blocks}:
+            if (known := by_sensor(stored, bundle)) != stored:
+                with self.database.writing(is_change=False) as db:
+                    db.execute("UPDATE blocks SET encoders = ? WHERE encoders = ?", (known, stored))
         return blocks
+
+    def _warn_of_other_encoders(self, bundle: Bundle, period: Period) -> None:
+        left_out: dict[str, float] = defaultdict(float)
+        query = f"""SELECT encoders, sensors, sum(end - start) FROM blocks
+            WHERE encoders IS NOT NULL AND {tables.IN_PERIOD} GROUP BY encoders, sensors"""
+        for encoders, sensors, seconds in self.select(query, period._asdict()):
+            for sensor in set(sensors.split()).difference(readable_sensors(encoders, bundle)):
+                left_out[sensor] += seconds
+        for sensor, seconds in sorted(left_out.items()):
+            log.warning(
+                "%s of %s was kept with another encoder, and is left out. Adding its recordings "
+                "again reads them with this one.",
+                duration(seconds),
+                sensor,
+            )
 
     def batches(
         self, blocks: Sequence[Block], spaces: Collection[str] | None = None
@@ -168,7 +217,7 @@ class JournalStore:
             query = f"SELECT space, block, data FROM vectors WHERE block IN ({_marks(counts)})"
             query += "" if spaces is None else f" AND space IN ({_marks(spaces)})"
             found: dict[str, dict[int, bytes]] = defaultdict(dict)
-            for space, block, data in self._select(query, (*counts, *(spaces or ()))):
+            for space, block, data in self.select(query, (*counts, *(spaces or ()))):
                 found[space][block] = data
             total, vectors = sum(counts.values()), {}
             for space, own in found.items():
@@ -177,25 +226,21 @@ class JournalStore:
                 vectors[space] = codec.unpack_vectors(b"".join(parts), total)
             yield VectorBatch(total, vectors)
 
-    def forget(self, period: Period) -> None:
-        now = time.time()
-        with self.database.writing() as db:
-            db.execute("DELETE FROM forgotten WHERE at < ?", (now - FORGOTTEN_SECONDS,))
-            db.execute(
-                "INSERT INTO forgotten VALUES (?, ?, ?)",
-                (period.since, min(period.until, now), now),
-            )
-        self.erase(period)
+    def forgotten(self) -> list[Period]:
+        """Each period that the user forgot, which ends no later than the time of forgetting."""
+        with suppress(InputError):
+            return [Period(*row) for row in self.select("SELECT since, until FROM forgotten")]
+        return []
 
     def erase(self, period: Period, recording: str | None = None) -> None:
         erased = ERASED_BLOCKS
         while erased == ERASED_BLOCKS:
-            with self.database.writing() as db:
+            with self.database.erasing() as db:
                 erased = tables.erase(db, period, recording, at_most=ERASED_BLOCKS)
 
     def forget_live_features(self) -> int:
         """Deletes the features of live runs, and keeps their diary. Returns the bytes freed."""
-        before, recordings = remove_wear(self._path.parent) + self.size(), self.recordings()
+        before, recordings = remove_wear(self.path.parent) + self.size(), self.recordings()
         for block in self.blocks():
             if block.encoders and not recordings[block.recording].address:
                 with self.database.writing() as db:
@@ -208,29 +253,25 @@ class JournalStore:
                 if tables.trim(db, limit_bytes):
                     return
 
-    def size(self) -> int:
-        return self._path.stat().st_size if self._path.exists() else 0
+    def room_since(self, limit_bytes: int) -> float:
+        """Features from before this time would be the first that the limit removes."""
+        query = f"SELECT zero + end FROM blocks {tables.OLDEST_FEATURES} LIMIT 1"
+        is_full = self.size() + min(ROOM_BYTES, limit_bytes / 2) > limit_bytes
+        oldest = self.select(query) if is_full else []
+        return oldest[0][0] if oldest else -math.inf
 
-    def _select(self, query: str, values: Sequence | dict = ()) -> list[tuple]:
-        if not (self._path.exists() or self._path.with_name("wear").exists()):
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.exists() else 0
+
+    def _recordings(self, where: str, *values: str) -> list[Recording]:
+        rows = self.select(f"SELECT record FROM recordings WHERE {where}", values)
+        return [msgspec.json.decode(record, type=Recording) for (record,) in rows]
+
+    def select(self, query: str, values: Sequence | dict = ()) -> list[tuple]:
+        if not (self.path.exists() or self.path.with_name("wear").exists()):
             return []
         with self.database.reading() as db:
             return db.execute(query, values).fetchall()
-
-
-def forget_everything(folder: Path) -> int:
-    """By deleting the file, which works on a full disk and on a damaged journal. Returns bytes."""
-    size, revision = remove_wear(folder), 0
-    with suppress(InputError):
-        revision = Database(folder / FILE_NAME, tables.JOURNAL, create=False).revision()
-    for path in folder.glob(f"{FILE_NAME}*"):
-        size += path.stat().st_size
-        path.unlink()
-    store = JournalStore(folder)
-    with store.database.writing() as db:
-        db.execute("UPDATE revision SET number = number + ?", (revision,))
-    store.forget(ALWAYS)
-    return size
 
 
 def windows_of(blocks: Sequence[Block]) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The journal's tables, and the changes to them, inside a transaction."""
 
-import hashlib
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,8 +9,8 @@ import numpy as np
 
 from egosense.journal import codec
 from egosense.journal.records import Event, Period, Recording
+from egosense.journal.spans import without
 from egosense.library.database import Layout
-from egosense.runtime.bundle import Bundle
 from egosense.runtime.embedding.spaces import Spaces
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import SENSORS, Sensor
@@ -25,7 +24,7 @@ CREATE TABLE recordings (id TEXT PRIMARY KEY, record TEXT NOT NULL, read_until R
 CREATE TABLE events (
     recording TEXT NOT NULL REFERENCES recordings ON DELETE CASCADE, id TEXT NOT NULL,
     activity_id TEXT NOT NULL, activity TEXT NOT NULL,
-    zero REAL NOT NULL, start REAL NOT NULL, end REAL NOT NULL, score REAL NOT NULL);
+    zero REAL NOT NULL, start REAL NOT NULL, end REAL NOT NULL, score REAL NOT NULL, track TEXT);
 CREATE INDEX events_by_recording ON events (recording, id);
 -- About a minute of unbroken windows. The row outlives their features, and then has no encoders.
 CREATE TABLE blocks (
@@ -45,17 +44,46 @@ CREATE TABLE excerpts (
     recording TEXT NOT NULL REFERENCES recordings ON DELETE CASCADE, sensor TEXT NOT NULL,
     zero REAL NOT NULL, start REAL NOT NULL, end REAL NOT NULL, data BLOB NOT NULL);
 CREATE INDEX excerpts_by_recording ON excerpts (recording, start, end, zero);
--- Periods that were just forgotten. A live run may still hold a part of one, and must not store it.
+-- The periods that the user forgot, and when.
 CREATE TABLE forgotten (since REAL NOT NULL, until REAL NOT NULL, at REAL NOT NULL);
 """
-JOURNAL = Layout("journal", b"egoj", 1, _TABLES, "Move it away.")
+_SINCE_FORMAT_2 = """
+CREATE INDEX recordings_by_path ON recordings (json_extract(record, '$.path'));
+CREATE INDEX recordings_by_digest ON recordings (json_extract(record, '$.digest'));
+CREATE INDEX blocks_by_age ON blocks (zero + end) WHERE encoders IS NOT NULL;
+-- What was forgotten of each file, which is known only by hashes of its content and its path.
+CREATE TABLE forgotten_parts (
+    digest TEXT NOT NULL, path_hash TEXT NOT NULL, size INTEGER NOT NULL,
+    start REAL NOT NULL, end REAL NOT NULL);
+CREATE INDEX forgotten_by_digest ON forgotten_parts (digest);
+CREATE INDEX forgotten_by_path ON forgotten_parts (path_hash);
+"""
+JOURNAL = Layout("journal", b"egoj", 2, _TABLES + _SINCE_FORMAT_2, "Move it away.")
 
 # A photo has no length, and lies in a period that begins with it.
 IN_PERIOD = "zero + start < :until AND (zero + end > :since OR zero + start >= :since)"
+OLDEST_FEATURES = "WHERE encoders IS NOT NULL ORDER BY zero + end"
 
 
-def encoders_of(bundle: Bundle) -> str:
-    return hashlib.sha256(repr(bundle.encoder_identities()).encode()).hexdigest()[:12]
+def is_current(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'forgotten_parts'").fetchone())
+
+
+def upgrade(db: sqlite3.Connection) -> None:
+    """From format 1, unless another process got here first."""
+    if is_current(db):
+        return
+    for statement in f"ALTER TABLE events ADD COLUMN track TEXT; {_SINCE_FORMAT_2}".split(";"):
+        db.execute(statement)
+    # It did not remember what was forgotten of a file. That is among the gaps in what was read.
+    query = "SELECT record, read_until FROM recordings WHERE read_until"
+    for record, read_until in db.execute(query).fetchall():
+        file = msgspec.json.decode(record, type=Recording)
+        kept = db.execute("SELECT start, end FROM blocks WHERE recording = ?", (file.id,))
+        for start, end in without([(0.0, min(read_until, file.seconds))], kept):
+            if end - start >= 1:
+                values = file.digest, file.path_hash, file.size, start, end
+                db.execute("INSERT INTO forgotten_parts VALUES (?, ?, ?, ?, ?)", values)
 
 
 def save_recording(db: sqlite3.Connection, recording: Recording) -> None:
@@ -67,7 +95,7 @@ def save_recording(db: sqlite3.Connection, recording: Recording) -> None:
 
 
 def save_events(db: sqlite3.Connection, events: Sequence[Event]) -> None:
-    db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", events)
+    db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", events)
 
 
 def save_windows(
@@ -173,7 +201,7 @@ def drop_empty_recordings(db: sqlite3.Connection) -> None:
 
 
 def trim(db: sqlite3.Connection, limit_bytes: int, *, at_most: int = 64) -> bool:
-    """What was stored first goes first, and the diary only after every feature and excerpt.
+    """The oldest by the clock goes first, and the diary only after every feature and excerpt.
 
     Says whether it fits now.
     """
@@ -184,19 +212,18 @@ def trim(db: sqlite3.Connection, limit_bytes: int, *, at_most: int = 64) -> bool
         )
         if (pages - free) * size <= limit_bytes:
             return True
-        first = "SELECT min(block) FROM tokens"
-        query = f"SELECT id, recording, start, end FROM blocks WHERE id = ({first})"
+        query = f"SELECT id, recording, start, end FROM blocks {OLDEST_FEATURES} LIMIT 1"
         if oldest := db.execute(query).fetchone():
             drop_features(db, oldest[0])
             drop_excerpts(db, *oldest[1:])
-        elif not any(_drop_first_rows(db, table) for table in ("excerpts", "blocks", "events")):
+        elif not any(_drop_oldest_rows(db, table) for table in ("excerpts", "blocks", "events")):
             drop_empty_recordings(db)
             return True
     return False
 
 
-def _drop_first_rows(db: sqlite3.Connection, table: str) -> int:
-    first = f"SELECT rowid FROM {table} ORDER BY rowid LIMIT 100"
+def _drop_oldest_rows(db: sqlite3.Connection, table: str) -> int:
+    first = f"SELECT rowid FROM {table} ORDER BY zero + end LIMIT 100"
     return db.execute(f"DELETE FROM {table} WHERE rowid IN ({first})").rowcount
 
 

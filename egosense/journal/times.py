@@ -1,136 +1,153 @@
-"""Dates and times as people type them, on this machine's clock unless they name an offset."""
+"""Dates and times as people type them. With no zone or offset, they are on this machine's clock."""
 
 import calendar
 import re
 import time
 import unicodedata
-import warnings
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, tzinfo
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from egosense.errors import InputError
-from egosense.journal.records import Period
+from egosense.journal.records import ALWAYS, Period
 
 When = str | date | datetime | None
 
 _FORMS = 'Write it like 2027-01-05, "2027-01-05 14:00", "yesterday 9:30" or "2 hours ago".'
-_UNITS = {
-    "s(ec(ond)?)?": 1,
-    "m(in(ute)?)?": 60,
-    "h(ou)?r?": 3600,
-    "d(ay)?": 86_400,
-    "w(eek)?": 604_800,
-}
-_DAYS_AGO = {"today": 0, "yesterday": 1, "tomorrow": -1}
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_LONGEST_TEXT = 80
 
 
-def period_between(since: When, until: When) -> Period:
-    """A day given as the end is included."""
-    period = Period()
-    if since is not None:
-        period = period._replace(since=parse_when(since).since)
-    if until is not None:
-        period = period._replace(until=parse_when(until).until)
-    if period.since >= period.until:
-        raise InputError(f"The end, {until}, must come after the start, {since}.")
-    return period
-
-
-def parse_when(when: str | date | datetime) -> Period:
-    """A day, a week or a month is a period. A time of day is one of no length."""
-    text = when.isoformat() if isinstance(when, date) else str(when)
-    plain = " ".join(unicodedata.normalize("NFKC", text).lower().split())
+def zone_of(name: str | tzinfo | None) -> tzinfo | None:
     try:
-        period = _parse(plain, datetime.now().replace(hour=0, minute=0, second=0, microsecond=0))
-    except (ValueError, OverflowError, OSError, RuntimeWarning):
-        raise InputError(f"{text[:80]!r} is not a date or a time. {_FORMS}") from None
+        return ZoneInfo(name) if isinstance(name, str) else name
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(f"{name!r} is not a time zone, such as Europe/Berlin.") from None
+
+
+def period_between(since: When, until: When, zone: tzinfo | None = None) -> Period:
+    """A day given as the end is included. A time of day alone is on the other end's day."""
+    first = ALWAYS if since is None else _parse_beside(since, until, zone)
+    last = ALWAYS if until is None else _parse_beside(until, since, zone)
+    if first.since >= last.until:
+        raise InputError(f"The end, {until}, must come after the start, {since}. {_FORMS}")
+    return Period(first.since, last.until)
+
+
+def parse_when(
+    when: str | date | datetime, zone: tzinfo | None = None, today: date | None = None
+) -> Period:
+    """A day, a week, a month or a year is a period. A time of day is one of no length."""
+    text, now = _plain(when), datetime.now(zone).replace(tzinfo=None)
+    try:
+        period = _parse(text, datetime.combine(today or now.date(), now.time()), zone)
+    except (ValueError, OverflowError, OSError):
+        shown = str(when)[:_LONGEST_TEXT]
+        raise InputError(f"{shown!r} is not a date or a time. {_FORMS}") from None
     if not -86_400 <= period.since < 2**33:
-        raise InputError(f"{text!r} is not between 1970 and 2242. {_FORMS}")
+        raise InputError(f"{str(when)!r} is not between 1970 and 2242. {_FORMS}")
     return period
 
 
-def parse_start(when: When) -> float | None:
+def parse_start(when: When, zone: tzinfo | None = None) -> float | None:
     """When a recording began, which cannot be in the future."""
     if when is None:
         return None
-    began = parse_when(when).since
+    began = parse_when(when, zone).since
     # A minute allows for another device's clock.
     if began > time.time() + 60:
         raise InputError(
-            f"{datetime.fromtimestamp(began):%Y-%m-%d %H:%M} is in the future, so no recording "
-            'began then. Give its day too, as in "yesterday 14:00", or check the clock.'
+            f"{datetime.fromtimestamp(began, zone):%Y-%m-%d %H:%M} is in the future, so no "
+            'recording began then. Give its day too, as in "yesterday 14:00", or check the clock.'
         )
     return began
 
 
-def is_plausible(seconds: float) -> bool:
-    """A clock that was never set says 1904, 1970 or 2000. One in another zone may be a day on."""
-    return calendar.timegm((2001, 1, 1, 0, 0, 0)) < seconds < time.time() + 86_400
+def midnight(day: date, zone: tzinfo | None) -> float:
+    return datetime(day.year, day.month, day.day, tzinfo=zone).timestamp()
 
 
-def _parse(text: str, today: datetime) -> Period:
-    if text == "now" or re.fullmatch(r"\d{10}(\.\d+)?", text):
-        return _instant(time.time() if text == "now" else float(text))
-    if ago := re.fullmatch(r"(\d+(?:[.,]\d+)?|an?) ?([a-z]+?)s? ago", text):
-        count = 1 if ago[1].isalpha() else float(ago[1].replace(",", "."))
-        for unit, seconds in _UNITS.items():
-            if re.fullmatch(unit, ago[2]):
-                return _instant(time.time() - count * seconds)
-    if week := re.fullmatch(r"(this|last) week", text):
-        return _days(today - timedelta(today.weekday() + 7 * (week[1] == "last")), 7)
-    named = re.search(rf"\b(last )?({'|'.join([*_DAYS_AGO, *_WEEKDAYS])})\b,?", text)
-    rest = text.replace(named[0], "").strip() if named else text
-    if named:
-        back = _DAYS_AGO.get(named[2])
-        if back is None:
-            back = (today.weekday() - _WEEKDAYS.index(named[2])) % 7 or 7 * bool(named[1])
-        today -= timedelta(back)
-    return _dated(rest, today) if rest or not named else _days(today, 1)
+def day_of(seconds: float, zone: tzinfo | None) -> date:
+    return datetime.fromtimestamp(seconds, zone).date()
 
 
-def _dated(text: str, day: datetime) -> Period:
-    from dateutil import parser
+def _parse_beside(when: str | date | datetime, other: When, zone: tzinfo | None) -> Period:
+    if other is None or not _is_time_of_day(when) or _is_time_of_day(other):
+        return parse_when(when, zone)
+    since, until = parse_when(other, zone)
+    if (day := day_of(since, zone)) != day_of(max(since, until - 1), zone):
+        raise InputError(f"{when} could be on any day of {other}. Give its day too.")
+    return parse_when(when, zone, day)
 
-    if re.fullmatch(r"(at )?\d{1,7}([.,]\d+)?", text) or len(text) > 80:
+
+def _is_time_of_day(when: str | date | datetime) -> bool:
+    """It names no day, so it can follow any."""
+    text = _plain(when)
+    return bool(re.match(r"(at )?(noon|midnight|\d\d?([:.]\d\d)*( ?[ap]\.?m\.?)?)", text)) and (
+        not re.search(r"(?!noon|midnight|utc|gmt)\b[a-z]{3,}|\d[-/.]\d+[-/.]|\d{5}", text)
+    )
+
+
+def _plain(when: str | date | datetime) -> str:
+    text = when.isoformat() if isinstance(when, date) else str(when)
+    return " ".join(unicodedata.normalize("NFKC", text).lower().split())
+
+
+def _parse(text: str, now: datetime, zone: tzinfo | None) -> Period:
+    if re.fullmatch(r"\d{10}(\.\d+)?", text):
+        return Period(float(text), float(text))
+    # A lone number might be an hour, a day or a month.
+    if re.fullmatch(r"(at )?\d{1,7}([.,]\d+)?", text) or len(text) > _LONGEST_TEXT:
         raise ValueError(text)
-    # dateutil reads "UTC+2" as POSIX does, with the opposite sign.
-    text = re.sub(r" ?(utc|gmt) ?(?=[+-]\d)", " ", text).replace("noon", "12:00").upper()
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", parser.UnknownTimezoneWarning)
-        # Missing fields come from the default, so one that differs between two was not typed.
-        first, second = (
-            parser.parse(text, default=datetime(*default))
-            for default in ((2004, 1, 1, 1), (2008, 3, 2, 2))
-        )
-        swapped = parser.parse(text, default=datetime(2004, 1, 1, 1), dayfirst=True)
-    if swapped != first and not re.match(r"\d{4}", text):
-        raise InputError(f"{text!r} could be {first:%B %d} or {swapped:%B %d}. {_FORMS}")
-    typed = {f for f in ("year", "month", "day", "hour") if getattr(first, f) == getattr(second, f)}
-    moment = first.replace(**{f: getattr(day, f) for f in ("year", "hour") if f not in typed})
-    if not typed & {"year", "month", "day"}:
-        moment = moment.replace(month=day.month, day=day.day)
-    elif "month" not in typed or ("day" not in typed and "hour" in typed):
+    moment, unit = _read(text, now)
+    if text == "now" or text.endswith(" ago"):
+        # Time that has passed, whatever the clocks did meanwhile.
+        seconds = time.time() - (now - moment).total_seconds()
+        return Period(seconds, seconds)
+    # With no year or week named, a day is the latest such.
+    if moment.date() > now.date() or (text.startswith("last ") and unit in ("day", "time")):
+        moment, unit = _read(text.removeprefix("last "), now, "past")
+    if unit == "time":
+        return _instant(moment, zone)
+    day = moment.date()
+    first, count = {
+        "day": (day, 1),
+        "week": (day - timedelta(day.weekday()), 7),
+        "month": (day.replace(day=1), calendar.monthrange(day.year, day.month)[1]),
+        "year": (date(day.year, 1, 1), 365 + calendar.isleap(day.year)),
+    }[unit]
+    return Period(midnight(first, zone), midnight(first + timedelta(count), zone))
+
+
+def _read(text: str, now: datetime, prefer: str = "current_period") -> tuple[datetime, str]:
+    """By the wall clock, and whether it is a "time", "day", "week", "month" or "year"."""
+    from dateparser.date import DateDataParser
+
+    # As UTC, so that dateparser does no arithmetic in a zone.
+    settings: dict[str, Any] = {"RELATIVE_BASE": now, "TIMEZONE": "UTC"}
+    settings |= {"RETURN_TIME_AS_PERIOD": True, "PREFER_DATES_FROM": prefer}
+    settings |= {"PARSERS": ["relative-time", "absolute-time"]}
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)(?!\d)", r"\1-\2-\3", text)
+    # dateparser would take an impossible month for the day.
+    if (month := re.match(r"\d{4}[-/.](\d\d)", text)) and int(month[1]) > 12:
         raise ValueError(text)
-    elif "year" not in typed and moment.date() > day.date():
-        moment = moment.replace(year=day.year - 1)
-    if "hour" not in typed:
-        return _days(
-            moment, 1 if "day" in typed else calendar.monthrange(*moment.timetuple()[:2])[1]
-        )
-    early, late = (moment.replace(fold=fold) for fold in (0, 1))
-    if moment.tzinfo is None and early.timestamp() != late.timestamp():
+    readings = {}
+    for order in ["YMD"] if re.match(r"\d{4}", text) else ["MDY", "DMY"]:
+        parser = DateDataParser(["en"], settings=settings | {"DATE_ORDER": order})
+        if (found := parser.get_date_data(text)).date_obj:
+            readings[found.date_obj] = found.period
+    if len(readings) > 1:
+        either = " or ".join(f"{moment:%B %d}" for moment in readings)
+        raise InputError(f"{text!r} could be {either}. {_FORMS}")
+    (reading,) = readings.items()
+    return reading
+
+
+def _instant(moment: datetime, zone: tzinfo | None) -> Period:
+    early, late = (moment.replace(fold=fold, tzinfo=moment.tzinfo or zone) for fold in (0, 1))
+    if early.timestamp() != late.timestamp():
         what = "came twice" if early.timestamp() < late.timestamp() else "was skipped"
-        hint = early.astimezone().isoformat(" ", "minutes")
+        hint = early.astimezone(zone).isoformat(" ", "minutes")
         raise InputError(
             f"{moment:%Y-%m-%d %H:%M} {what} as the clocks changed. Add its offset: {hint}."
         )
-    return _instant(moment.timestamp())
-
-
-def _instant(seconds: float) -> Period:
-    return Period(seconds, seconds)
-
-
-def _days(first: datetime, count: int) -> Period:
-    """From midnight to midnight, which is not always 24 hours."""
-    return Period(first.timestamp(), (first + timedelta(count)).timestamp())
+    return Period(early.timestamp(), early.timestamp())

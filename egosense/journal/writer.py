@@ -13,10 +13,11 @@ from pathlib import Path
 
 from egosense.errors import InputError
 from egosense.journal import tables
+from egosense.journal.encoders import encoders_of
 from egosense.journal.excerpts import ExcerptBuffer, excerpts_of
 from egosense.journal.records import Event, Period, Recording
 from egosense.journal.settings import read_settings
-from egosense.journal.store import FORGOTTEN_SECONDS, JournalStore
+from egosense.journal.store import Block, JournalStore
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.results import EventEnd, EventStart, Result
 from egosense.runtime.windows.tokens import EncodedWindow
@@ -47,14 +48,18 @@ class JournalWriter:
     """Of the overlapping windows that it is offered, it keeps those that tile the recording."""
 
     def __init__(
-        self, folder: Path, model: Model, recording: Recording, *, after: float = -math.inf
+        self, folder: Path, model: Model, recording: Recording, *, replacing: Sequence[Block] = ()
     ) -> None:
+        """`replacing` is for blocks that are read again. Their events stay as they are."""
         self._folder, self._model, self._recording = folder, model, recording
+        self._replacing = replacing
+        self._began_at = time.time()
+        self._failure: InputError | None = None
         self._settings = read_settings(folder)
         self._batch = _Batch(recording.began)
         self._excerpts = ExcerptBuffer()
         self._newest: EncodedWindow | None = None
-        self._kept_until = after
+        self._kept_until = -math.inf
         # By id, the part of each open event that is not yet in a batch.
         self._open: dict[str, Event] = {}
 
@@ -96,7 +101,9 @@ class JournalWriter:
             if isinstance(result, EventStart):
                 names = self._recording.id, result.id, result.activity_id, result.activity
                 span = result.time, result.decided
-                self._open[result.id] = Event(*names, self._batch.zero, *span, result.score)
+                self._open[result.id] = Event(
+                    *names, self._batch.zero, *span, result.score, result.track or None
+                )
             elif isinstance(result, EventEnd) and (piece := self._open.pop(result.id, None)):
                 self._batch.events.append(piece._replace(end=result.time, score=result.score))
                 self._batch.ends.append(result)
@@ -108,17 +115,26 @@ class JournalWriter:
         return pieces
 
     def _send(self, batch: _Batch) -> None:
+        # After a batch that was lost, a later one would leave a hole that no resuming fills.
+        if self._failure:
+            raise self._failure
         store = JournalStore(self._folder)
-        with store.database.writing(is_change=False) as db:
-            self._write(db, batch)
-            query = "UPDATE recordings SET read_until = ? WHERE id = ?"
-            db.execute(query, (self._kept_until, self._recording.id))
+        try:
+            with store.database.writing(is_change=False) as db:
+                self._write(db, batch)
+                query = "UPDATE recordings SET read_until = max(coalesce(read_until, 0), ?)"
+                db.execute(f"{query} WHERE id = ?", (self._kept_until, self._recording.id))
+        except InputError as error:
+            self._failure = error
+            raise
         store.trim(self._settings.limit_bytes)
 
     def _write(self, db: sqlite3.Connection, batch: _Batch) -> None:
         key, model = self._recording.id, self._model
         tables.save_recording(db, self._recording)
-        encoders = tables.encoders_of(model.bundle)
+        if self._replacing:
+            self._drop_replaced(db, batch)
+        encoders = encoders_of(model.bundle)
         tables.save_windows(db, key, batch.zero, batch.windows, encoders, model.spaces)
         db.executemany(
             "INSERT INTO excerpts VALUES (?, ?, ?, ?, ?, ?)",
@@ -129,6 +145,22 @@ class JournalWriter:
             own, values = "recording = ?1 AND id = ?2", (key, end.id, end.time)
             db.execute(f"DELETE FROM events WHERE {own} AND start > ?3", values)
             db.execute(f"UPDATE events SET end = min(end, ?3) WHERE {own}", values)
+        # The user may have forgotten a part of this batch while it waited.
+        rows: list[EncodedWindow | Event] = [*batch.windows, *batch.events]
+        earliest = batch.zero + min((row.start for row in rows), default=math.inf)
+        query = "SELECT since, until FROM forgotten WHERE at >= ? AND until > ?"
+        for row in db.execute(query, (self._began_at, earliest)).fetchall():
+            tables.erase(db, Period(*row), key)
+
+    def _drop_replaced(self, db: sqlite3.Connection, batch: _Batch) -> None:
+        batch.events, batch.ends = [], []
+        if batch.windows:
+            start, end = batch.windows[0].start, batch.windows[-1].end + LEAST_NEW_SECONDS
+            read = [(block.id,) for block in self._replacing if start <= block.end <= end]
+            db.executemany("DELETE FROM blocks WHERE id = ?", read)
+        if batch.chunks:
+            first, last = min(c.start for c in batch.chunks), max(c.start for c in batch.chunks)
+            tables.drop_excerpts(db, self._recording.id, first, last + 1e-3)
 
 
 class LiveJournalWriter(JournalWriter):
@@ -221,10 +253,6 @@ class LiveJournalWriter(JournalWriter):
                     batches = [self._waiting.popleft() for _ in range(len(self._waiting))]
                 for batch in batches:
                     self._write(db, batch)
-                # The user may have forgotten a part of these batches while they waited.
-                query = "SELECT since, until FROM forgotten WHERE at > ?"
-                for row in db.execute(query, (time.time() - FORGOTTEN_SECONDS,)).fetchall():
-                    tables.erase(db, Period(*row), self._recording.id)
             store.trim(self._settings.limit_bytes)
         except (InputError, OSError) as error:
             if time.monotonic() - self._warned_at > WARN_EVERY_SECONDS:

@@ -11,6 +11,7 @@ from egosense.library.catalog import Catalog
 from egosense.progress import with_progress
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
 from egosense.runtime.results import Result, WindowResult
+from egosense.runtime.windows.schedule import MAX_WINDOW_SECONDS
 from egosense.runtime.windows.stream import read_chunks
 from egosense.sensors.chunks import Chunk
 from egosense.sensors.files.tracks import Source, Switch
@@ -19,6 +20,8 @@ from egosense.wording import one_line
 # Windows trail the reading by this much, so that every encoder thread has a frame to work on.
 LOOKAHEAD_SECONDS = 12.0
 LONG_SOURCE_SECONDS = 30.0
+# After this long with no data every event has ended, and the rest of the pause gets no windows.
+PAUSE_SECONDS = 2 * MAX_WINDOW_SECONDS
 
 
 def replay_source(
@@ -64,9 +67,11 @@ def replay_chunks(
     lag = LOOKAHEAD_SECONDS if recognizer.options.camera_policy == "always" else 0.0
 
     def windows_until(time: float) -> Iterator[Result]:
-        # One at a time, so that a long gap in a recording is not gathered in memory.
         while recognizer.next_end <= time:
-            yield from recognizer.advance(recognizer.next_end)
+            is_paused = recognizer.next_end > read_until + PAUSE_SECONDS
+            yield from recognizer.advance(
+                time if is_paused else recognizer.next_end, live=is_paused
+            )
 
     def toggles_until(time: float) -> Iterator[Result]:
         # A toggle at the very end changes no window, except a photo's only one.
@@ -75,13 +80,14 @@ def replay_chunks(
             yield from windows_until(toggle.at)
             recognizer.switch(toggle.sensor, on=toggle.on, at=toggle.at)
 
-    reached = 0.0
+    reached, read_until = 0.0, recognizer.options.origin
     try:
         for chunk in chunks:
             reached = min(chunk.start, end)
             yield from toggles_until(reached)
             yield from windows_until(reached - lag)
             recognizer.read_ahead(chunk)
+            read_until = max(read_until, chunk.end)
     except InputError:
         # A file that breaks off still ends its events.
         yield from windows_until(reached)

@@ -10,7 +10,7 @@ import numpy as np
 from egosense.errors import InputError
 from egosense.folders import aligned_folder, home_folder
 from egosense.journal.store import JournalStore, windows_of
-from egosense.journal.tables import encoders_of, unpacked
+from egosense.journal.tables import unpacked
 from egosense.library.samples import spread
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.bundle_writer import check_destination, previous_alignment_folder
@@ -114,12 +114,12 @@ def journal_samples(bundle: Bundle) -> Samples:
 
     They are read at once, still packed, since a running service may trim the journal meanwhile.
     """
-    store, encoders = JournalStore(home_folder()), encoders_of(bundle)
-    paired = [b for b in store.blocks() if b.encoders == encoders and len(b.sensors.split()) > 1]
+    store = JournalStore(home_folder())
+    paired = [b for b in store.usable(bundle) if len(b.sensors.split()) > 1]
     packed, rows = {}, []
     for group, block in enumerate(spread(paired, MOST_BLOCKS)):
         key, present = block.id.to_bytes(16, "big"), [s in block.sensors for s in SENSORS]
-        packed[key] = store.packed(block.id)
+        packed[key] = [row for row in store.packed(block.id) if row[1] in block.sensors]
         count = len(windows_of([block])) if packed[key] else 0
         rows += [(key, index, group, NO_LABEL, group, 0, present) for index in range(count)]
 

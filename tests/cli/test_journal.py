@@ -152,7 +152,8 @@ def test_a_folder_is_added_past_a_bad_file_each_at_its_own_time(egosense, tmp_pa
             out.mux(stream.encode(frame))
     added = egosense("journal", "add", folder.parent, "--json", "--activities", "walking")
     assert added.status == 2 and "bad.mp4" in added.err
-    assert [(line["source"], line["utc"][:19]) for line in added.lines()] == [
+    assert added.lines()[0]["outcome"] == "failed" and "bad.mp4" in added.lines()[0]["note"]
+    assert [(line["source"], line["utc"][:19]) for line in added.lines()[1:]] == [
         (str(folder / name), "2026-03-02T09:00:00")
         for name in ("photo.jpg", "plain.wav", "tagged.m4a")
     ]

@@ -6,9 +6,9 @@ import stat
 import numpy as np
 import pytest
 
+from egosense import Journal
 from egosense.journal import glimpses, tables
 from egosense.journal.diary import diary
-from egosense.journal.records import Period
 from egosense.journal.store import windows_of
 from egosense.journal.writer import LiveJournalWriter
 from egosense.library.catalog import Catalog
@@ -63,7 +63,7 @@ def entries(journal):
 def test_nothing_is_written_until_it_is_switched_on_and_then_only_from_that_moment(journal, home):
     run = Run(journal).until(70)
     assert not list(home.glob("journal*"))
-    journal.switch(on=True)
+    Journal().switch(on=True)
     run.until(83).finish()
     assert spans(journal) == [(70, 75), (75, 80), (78, 83)]
     assert entries(journal) == [(70, 83)]
@@ -72,7 +72,7 @@ def test_nothing_is_written_until_it_is_switched_on_and_then_only_from_that_mome
 
 def test_off_drops_what_was_waiting_even_under_learn(journal):
     run = Run(journal, learn=True).until(100)
-    journal.switch(on=False)
+    Journal().switch(on=False)
     run.until(200).finish()
     assert spans(journal)[-1] == (55, 60)
     assert entries(journal) == [(10, 61)]
@@ -108,7 +108,7 @@ def test_a_full_disk_costs_that_minute_and_a_warning(journal, monkeypatch, caplo
 def test_forget_reaches_the_disk_and_what_a_run_is_still_holding(journal):
     run = Run(journal, learn=True).until(100)
     before = journal.store.packed(1)[0][2]
-    journal.forget(Period(ZERO + 22, ZERO + 80))
+    Journal().forget(ZERO + 22, ZERO + 80)
     run.finish()
     assert spans(journal) == [(n, n + 5) for n in (0, 5, 10, 15, 80, 85, 90, 95)]
     assert entries(journal) == [(10, 22), (80, 100)]
@@ -117,20 +117,20 @@ def test_forget_reaches_the_disk_and_what_a_run_is_still_holding(journal):
 
 def test_a_short_forgotten_span_is_not_joined_over(journal):
     Run(journal, learn=True).until(100).finish()
-    journal.forget(Period(ZERO + 50, ZERO + 55))
+    Journal().forget(ZERO + 50, ZERO + 55)
     assert entries(journal) == [(10, 50), (55, 100)]
 
 
 def test_forgetting_everything_works_on_a_damaged_file_and_under_a_run(journal):
     run = Run(journal, learn=True).until(100)
     journal.store.database.path.write_bytes(b"damaged" * 1000)
-    journal.forget()
+    Journal().forget()
     run.finish()
-    assert (journal.status().recordings, spans(journal)) == (0, [])
+    assert (Journal().status().recordings, spans(journal)) == (0, [])
 
 
 def test_past_the_limit_the_oldest_features_go_and_the_diary_stays(journal):
-    journal.switch(on=True, limit=1_000_000)
+    Journal().switch(on=True, limit_bytes=1_000_000)
     Run(journal).until(600).finish()
     assert journal.store.size() <= 1_000_000
     assert spans(journal)[0][0] > 0 and spans(journal)[-1] == (595, 600)
@@ -139,7 +139,7 @@ def test_past_the_limit_the_oldest_features_go_and_the_diary_stays(journal):
 
 @pytest.mark.parametrize("pictures", [False, True])
 def test_pictures_are_kept_only_if_asked_and_off_means_off(journal, pictures):
-    journal.switch(on=True, pictures=pictures)
+    Journal().switch(on=True, pictures=pictures)
     writer = LiveJournalWriter(journal.folder, journal.model, "a1", lambda: ZERO, learn=False)
     catalog = Catalog(journal.model, journal.library, [])
     recognizer = StreamRecognizer(
@@ -155,7 +155,7 @@ def test_pictures_are_kept_only_if_asked_and_off_means_off(journal, pictures):
 
 
 def test_a_kept_sound_plays_back(journal):
-    journal.switch(on=True, pictures=True)
+    Journal().switch(on=True, pictures=True)
     run = Run(journal)
     for chunk in sound_chunks("beeps", 0, 10, rate=44_100):
         run.writer.see(chunk)
@@ -166,7 +166,8 @@ def test_a_kept_sound_plays_back(journal):
 
 
 def test_what_learn_kept_in_the_first_version_is_migrated_whole(journal, home):
-    (folder := home / "wear" / tables.encoders_of(journal.model.bundle)).mkdir(parents=True)
+    # The name that 0.1.0 gave the folder of its default encoders.
+    (folder := home / "wear" / "f4f34d6af8b4").mkdir(parents=True)
     for written, first in ((60, 0), (120, 60), (9000, 0)):
         stretch = [window(start, start + 5) for start in range(first, first + 60, 5)]
         (folder / f"{int(ZERO + written) * 10**9}.windows").write_bytes(pack_windows(stretch))
@@ -178,4 +179,4 @@ def test_what_learn_kept_in_the_first_version_is_migrated_whole(journal, home):
     ]
     kept = journal.store.windows(blocks[0].id)[0].tokens["audio"].values
     assert kept == pytest.approx(window(0, 5).tokens["audio"].values, abs=0.07)
-    assert (journal.status().recordings, (home / "wear").exists()) == (2, False)
+    assert (Journal().status().recordings, (home / "wear").exists()) == (2, False)

@@ -5,7 +5,7 @@ import pytest
 
 from egosense.errors import InputError
 from egosense.journal.settings import parse_bytes
-from egosense.journal.times import parse_when, period_between
+from egosense.journal.times import parse_when, period_between, zone_of
 
 
 @pytest.fixture(autouse=True)
@@ -81,6 +81,51 @@ def test_what_is_unclear_is_refused_with_its_cause(text, cause):
 def test_an_end_before_the_start_is_refused():
     with pytest.raises(InputError, match="must come after"):
         period_between("today", "yesterday")
+
+
+@pytest.mark.parametrize(
+    ("since", "until"),
+    [
+        ("2027-01-05 13:00", "14:00"),
+        ("13:00", "2027-01-05 14:00"),
+        ("5 Jan 2027 1pm", "2 PM"),
+        ("at 13:00:00", "January 5, 2027 14:00"),
+        ("2027-01-05T12:00Z", "13:00 UTC"),
+        (datetime(2027, 1, 5, 13), "14:00:00"),
+    ],
+)
+def test_a_time_of_day_is_on_the_other_ends_day(since, until):
+    assert period_between(since, until) == (unix("2027-01-05 12:00"), unix("2027-01-05 13:00"))
+
+
+def test_a_time_of_day_beside_a_day_or_a_week():
+    since, until = period_between("yesterday 13:00", "14:00")
+    assert until - since == 3600
+    assert period_between("yesterday", "noon").until == parse_when("yesterday 12:00").since
+    assert period_between("yesterday 23:00", "today 1:00").until == parse_when("1:00").since
+    assert period_between("2020-01-05 9:00", "5 Jan 2021").until == unix("2021-01-05 23:00")
+    with pytest.raises(InputError, match="any day of last week"):
+        period_between("last week", "14:00")
+    with pytest.raises(InputError, match="must come after"):
+        period_between("yesterday 23:00", "1:00")
+
+
+def test_a_day_with_no_year_or_week_is_the_latest_such():
+    today, tomorrow = date.today(), date.today() + timedelta(1)
+    assert parse_when(f"{today:%A}") == parse_when(f"{today:%d %B}") == parse_when("today")
+    assert parse_when(f"last {today:%A}") == parse_when(today - timedelta(7))
+    assert parse_when(f"{tomorrow:%A}") == parse_when(today - timedelta(6))
+    assert parse_when(f"{tomorrow:%d %b}").until <= parse_when("today").since
+    assert parse_when("tomorrow") == parse_when(tomorrow)
+
+
+def test_a_zone_moves_days_and_times_but_not_an_offset():
+    tokyo = zone_of("Asia/Tokyo")
+    assert parse_when("2027-01-05", tokyo) == (unix("2027-01-04 15:00"), unix("2027-01-05 15:00"))
+    assert parse_when("2027-01-05T13:00Z", tokyo).since == unix("2027-01-05 13:00")
+    for name in ("Mars/Olympus", "../../etc/passwd", "", "Asia", "a\0b"):
+        with pytest.raises(InputError, match="not a time zone"):
+            zone_of(name)
 
 
 def test_a_size_needs_its_unit():

@@ -17,7 +17,8 @@ from egosense.text import counted
 from egosense.wording import duration
 
 if TYPE_CHECKING:
-    from egosense.api.journal import Journal
+    from egosense.api.journal import Confirm, Journal
+    from egosense.journal.forgetting import Loss
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,7 @@ Since = Annotated[
     typer.Option("--from", metavar="TIME", help='Such as yesterday or "2027-01-05 14:00".'),
 ]
 Until = Annotated[str | None, typer.Option("--to", metavar="TIME", help="A day is included whole.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask before removing anything.")]
 
 
 def opened(
@@ -52,10 +54,11 @@ def on(
     limit: Annotated[
         str | None, typer.Option(metavar="SIZE", help="Such as 500MB. At first, 5GB.")
     ] = None,
+    yes: Yes = False,
     json: options.Json = False,
 ) -> None:
     """Keep events and features whenever egosense runs. It stays so after a restart."""
-    opened(context).switch(on=True, pictures=pictures, limit_bytes=limit)
+    opened(context).switch(on=True, pictures=pictures, limit_bytes=limit, confirm=_confirming(yes))
     status(context, json)
 
 
@@ -94,6 +97,9 @@ def add(
         str | None,
         typer.Option(metavar="TIME", help="When the first began. Default: what each file says."),
     ] = None,
+    restore: Annotated[
+        bool, typer.Option("--restore", help="Bring back what was forgotten of them.")
+    ] = False,
     names: list[str] | None = group(selected_activities),
     json: options.Json = False,
     journal: "Journal" = group(opened),
@@ -101,9 +107,10 @@ def add(
 ) -> None:
     """Add recordings, whether or not the journal is on. It resumes, and adds nothing twice."""
     failures = 0
-    for each in journal.adding(*sources, at=at, activities=names, reading=reading):
+    for each in journal.adding(*sources, at=at, activities=names, reading=reading, restore=restore):
         if each.outcome == "failed":
             log.error("error: %s", each.note)
+            print_records([each], [], json=json)
             failures += 1
         else:
             span = f"{duration(each.seconds or 0)} from {local_time(each.utc or '')}"
@@ -113,11 +120,11 @@ def add(
 
 
 @store.command()
-def forget(context: typer.Context, since: Since = None, until: Until = None) -> None:
+def forget(
+    context: typer.Context, since: Since = None, until: Until = None, yes: Yes = False
+) -> None:
     """Remove a span's diary, features, pictures and sounds. With no dates, everything."""
-    if (since, until) == (None, None) and can_ask():
-        typer.confirm("Forget the whole journal?", abort=True)
-    print(opened(context).forget(since, until))
+    print(opened(context).forget(since, until, confirm=_confirming(yes)))
 
 
 @app.command()
@@ -152,6 +159,16 @@ def diary(
         print_records(entries, diary_lines(entries), json=json)
     if not entries:
         explain_nothing(journal, "No activity was recognised in that time.")
+
+
+def _confirming(is_sure: bool) -> "Confirm":
+    def confirm(loss: "Loss") -> None:
+        log.warning("%s", loss.message)
+        # Standard output may well be piped while someone is there.
+        if not is_sure and sys.stdin.isatty() and sys.stderr.isatty():
+            typer.confirm("Go on?", abort=True, err=True)
+
+    return confirm
 
 
 def explain_nothing(journal: "Journal", reason: str) -> None:

@@ -1,29 +1,30 @@
-"""The journal over HTTP. Times are those that the commands take, and replies their JSON lines."""
+"""The journal over HTTP. Times are those that the commands take, and replies their JSON lines.
+
+Each route takes `zone`, such as Europe/Berlin, for its days and for times with no offset.
+"""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 import msgspec
 from fastapi import APIRouter, Depends, Query, Response
 
+from egosense.api.journal import Journal, MomentId
 from egosense.errors import InputError
-from egosense.journal import glimpses
-from egosense.journal.adding import Added, add_recordings
+from egosense.journal.adding import Added
 from egosense.journal.answers import Answered, answer
-from egosense.journal.backtest import Backtest, backtest
-from egosense.journal.context import JournalStatus
-from egosense.journal.diary import diary, recognise_again
-from egosense.journal.export import FORMATS
-from egosense.journal.records import Entry, Moment, Period, place_of
-from egosense.journal.review import Recurring, recurring, review
-from egosense.journal.search import search, search_like
-from egosense.journal.times import period_between
+from egosense.journal.backtest import Backtest
+from egosense.journal.forgetting import Loss
+from egosense.journal.glimpses import Glimpse
+from egosense.journal.records import Entry, Moment
+from egosense.journal.review import Recurring
+from egosense.journal.status import JournalStatus
 from egosense.sensors.names import parse_sensors
-from egosense.sensors.options import SourceOptions
 from egosense.service.lesson import StrictBody
 from egosense.service.web.routes import State
+from egosense.service.web.warned import with_warnings
 
-REPLIES = (Added, Answered, Backtest, Entry, JournalStatus, Moment, Recurring)
+REPLIES = (Added, Answered, Backtest, Entry, JournalStatus, Loss, Moment, Recurring)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,7 @@ class RecordingsBody(StrictBody):
 
     sources: list[str]
     at: str | None = None
+    restore: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,77 +53,101 @@ class AnswersBody(StrictBody):
     really: str | None = None
 
 
-def _period(
+class _Dates(TypedDict):
+    since: str | None
+    until: str | None
+
+
+def _dates(
     since: Annotated[str | None, Query(alias="from")] = None, to: str | None = None
-) -> Period:
-    return period_between(since, to)
+) -> _Dates:
+    return {"since": since, "until": to}
 
 
-Dates = Annotated[Period, Depends(_period)]
+def _as_stored(state: State, zone: str | None = None) -> Journal:
+    return Journal(core=state.journal, zone=zone)
+
+
+def _up_to_date(state: State, zone: str | None = None) -> Journal:
+    return Journal(core=state.flushed_journal(), zone=zone)
+
+
+Dates = Annotated[_Dates, Depends(_dates)]
+Stored = Annotated[Journal, Depends(_as_stored)]
+Current = Annotated[Journal, Depends(_up_to_date)]
 
 
 store_routes = APIRouter(prefix="/api/journal", tags=["journal"])
 
 
 @store_routes.get("")
-def journal_status(state: State) -> Response:
+def journal_status(state: State, journal: Stored) -> Response:
     """A JournalStatus."""
-    status = state.journal.status()
+    status = journal.status()
     is_learning = bool(state.journal_writer and state.journal_writer.is_learning)
     return _json(msgspec.structs.replace(status, on=status.on or is_learning))
 
 
 @store_routes.put("")
-def switch_journal(state: State, asked: JournalSwitch) -> Response:
+@with_warnings
+def switch_journal(state: State, journal: Stored, asked: JournalSwitch) -> Response:
     """It stays so after a restart. Off drops what was still waiting to be stored."""
-    state.journal.switch(on=asked.on, pictures=asked.pictures, limit=asked.limit_bytes)
-    return journal_status(state)
+    journal.switch(on=asked.on, pictures=asked.pictures, limit_bytes=asked.limit_bytes)
+    return journal_status(state, journal)
 
 
 @store_routes.post("/recordings")
-def add_to_journal(state: State, asked: RecordingsBody) -> Response:
+@with_warnings
+def add_to_journal(state: State, journal: Stored, asked: RecordingsBody) -> Response:
     """Replies with a list of Added once all are in."""
     names = state.live_catalog.catalog.only
-    added = add_recordings(
-        state.journal, asked.sources, at=asked.at, reading=SourceOptions(), names=names
-    )
-    return _json(list(added))
+    return _json(journal.add(*asked.sources, at=asked.at, activities=names, restore=asked.restore))
+
+
+@store_routes.get("/loss")
+def foresee_loss(journal: Current, dates: Dates, limit_bytes: int | None = None) -> Response:
+    """A Loss, or null: what forgetting these dates, or setting this limit, would remove."""
+    return _json(journal.loss(**dates, limit_bytes=limit_bytes))
 
 
 @store_routes.delete("")
-def forget_period(state: State, period: Dates, everything: bool = False) -> dict[str, str]:
+def forget_period(journal: Stored, dates: Dates, everything: bool = False) -> dict[str, str]:
     """With no dates it takes `everything=true`, so that a misspelt one loses nothing."""
-    if (period == Period()) != everything:
+    if (dates == _dates()) != everything:
         raise InputError("Give either `from` and `to`, or `everything=true`.")
-    return {"message": state.journal.forget(period)}
+    return {"message": journal.forget(**dates)}
 
 
 reading_routes = APIRouter(prefix="/api", tags=["journal"])
 
 
 @reading_routes.get("/diary")
-def read_diary(state: State, period: Dates) -> Response:
+@with_warnings
+def read_diary(journal: Current, dates: Dates) -> Response:
     """A list of Entry."""
-    return _json(diary(state.flushed_journal(), period))
+    return _json(journal.diary(**dates))
 
 
 @reading_routes.get("/diary.{suffix}")
-def export_diary(state: State, suffix: Literal["csv", "ics", "html"], period: Dates) -> Response:
-    render, media_type = FORMATS[suffix]
+def export_diary(journal: Current, suffix: Literal["csv", "ics", "html"], dates: Dates) -> Response:
+    text, media_type = journal.rendered(journal.diary(**dates), suffix)
     headers = {"Content-Disposition": f"attachment; filename=diary.{suffix}"}
-    return Response(render(diary(state.flushed_journal(), period)), 200, headers, media_type)
+    return Response(text, 200, headers, media_type)
 
 
 @reading_routes.post("/diary/again", status_code=204)
-def recognise_diary_again(state: State, period: Dates) -> None:
+@with_warnings
+def recognise_diary_again(state: State, journal: Current, dates: Dates) -> Response:
     """Recognises the stored features again, with what was taught since."""
-    recognise_again(state.flushed_journal(), period, state.live_catalog.catalog.only)
+    journal.recognise_again(**dates, activities=state.live_catalog.catalog.only)
+    return Response(status_code=204)
 
 
 @reading_routes.get("/search")
+@with_warnings
 def search_moments(
-    state: State,
-    period: Dates,
+    journal: Current,
+    dates: Dates,
     words: str | None = None,
     like: str | None = None,
     sensors: str | None = None,
@@ -130,22 +156,24 @@ def search_moments(
     """A list of Moment. `like` is the id of one, and `sensors` says in what they are alike."""
     if (words is None) == (like is None):
         raise InputError("Give either `words` or `like`.")
-    journal, used = state.flushed_journal(), parse_sensors(sensors)
-    if like is not None:
-        return _json(search_like(journal, like, sensors=used, top=top, period=period))
-    return _json(search(journal, words or "", top=top, period=period))
+    if like is None:
+        return _json(journal.search(words or "", top=top, **dates))
+    used = parse_sensors(sensors)
+    return _json(journal.search_like(MomentId(like), sensors=used, top=top, **dates))
 
 
 @reading_routes.get("/review")
-def review_activity(state: State, activity: str, period: Dates, top: int = 5) -> Response:
+@with_warnings
+def review_activity(journal: Current, activity: str, dates: Dates, top: int = 5) -> Response:
     """A list of Moment: those most worth an answer."""
-    return _json(review(state.flushed_journal(), activity, top=top, period=period))
+    return _json(journal.review(activity, top=top, **dates))
 
 
 @reading_routes.get("/recurring")
-def list_recurring(state: State, period: Dates, top: int = 5) -> Response:
+@with_warnings
+def list_recurring(journal: Current, dates: Dates, top: int = 5) -> Response:
     """A list of Recurring."""
-    return _json(recurring(state.flushed_journal(), top=top, period=period))
+    return _json(journal.recurring(top=top, **dates))
 
 
 @reading_routes.post("/answers")
@@ -158,26 +186,25 @@ def give_answers(state: State, asked: AnswersBody) -> Response:
 
 
 @reading_routes.get("/backtest")
-def backtest_activity(state: State, activity: str, period: Dates) -> Response:
+@with_warnings
+def backtest_activity(journal: Current, activity: str, dates: Dates) -> Response:
     """A Backtest."""
-    return _json(backtest(state.flushed_journal(), activity, period))
+    return _json(journal.backtest(activity, **dates))
 
 
 @reading_routes.get("/moments/{moment_id}")
-def read_moment(state: State, moment_id: str) -> glimpses.Glimpse:
-    return glimpses.glimpse(state.journal, place_of(moment_id))
+def read_moment(journal: Stored, moment_id: str) -> Glimpse:
+    return journal.glimpse(moment_id)
 
 
 @reading_routes.get("/moments/{moment_id}/pictures")
-def moment_pictures(state: State, moment_id: str) -> Response:
-    found = glimpses.pictures(state.journal, place_of(moment_id))
-    return Response(found, media_type="image/jpeg")
+def moment_pictures(journal: Stored, moment_id: str) -> Response:
+    return Response(journal.pictures(moment_id), media_type="image/jpeg")
 
 
 @reading_routes.get("/moments/{moment_id}/sound")
-def moment_sound(state: State, moment_id: str) -> Response:
-    found = glimpses.sound(state.journal, place_of(moment_id))
-    return Response(found, media_type="audio/wav")
+def moment_sound(journal: Stored, moment_id: str) -> Response:
+    return Response(journal.sound(moment_id), media_type="audio/wav")
 
 
 def _json(reply: object) -> Response:
