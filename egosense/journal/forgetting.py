@@ -15,9 +15,9 @@ from egosense.journal import spans, tables
 from egosense.journal.context import JournalContext
 from egosense.journal.database import empty_database, overwrite
 from egosense.journal.migration import remove_wear
-from egosense.journal.records import ALWAYS, Period, Recording, utc_text
+from egosense.journal.records import ALWAYS, Event, Period, Recording, utc_text
 from egosense.journal.sources import begins_with
-from egosense.journal.store import JournalStore
+from egosense.journal.store import Block, JournalStore
 from egosense.runtime.windows.schedule import Span
 from egosense.sensors.files.tracks import Source
 from egosense.text import counted
@@ -41,7 +41,7 @@ def loss_of_period(
 ) -> Loss | None:
     """None if the journal has nothing there."""
     try:
-        rows = [*journal.store.blocks(period), *journal.store.events(period)]
+        rows: list[Block | Event] = [*journal.store.blocks(period), *journal.store.events(period)]
     except InputError:
         if period != ALWAYS:
             raise

@@ -42,8 +42,8 @@ class TokenReader:
         windows = [
             window
             for block in self._store.blocks_at(place)
-            if (own := tuple(s for s in block.sensors_for(self._bundle) if s in self._sensors))
-            for window in self._windows(block.id, own)
+            if (read := tuple(s for s in block.sensors_for(self._bundle) if s in self._sensors))
+            for window in self._windows(block.id, read)
             if (window.end > start and window.start < end) or window.start == window.end
         ]
         if not windows:
