@@ -23,7 +23,7 @@ import typer
 
 import egosense
 from benchmarks.features.inputs import TAUGHT, Inputs, make_inputs
-from benchmarks.live.running import COMMAND, Running
+from tests.service.running import COMMAND, Running
 
 SCALES = 1, 10
 RECORDING, CLIPS = "10 s; 100 s of video and sound", "2; 20 videos of 10 s"

@@ -9,8 +9,8 @@ from typing import Any
 
 import psutil
 
-from benchmarks.live.running import Running
 from benchmarks.live.wearable import ALL, Wearable
+from tests.service.running import Running
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,9 +7,9 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.live.running import COMMAND
 from benchmarks.live.usage import measure
 from benchmarks.live.wearable import ALL, Wearable
+from tests.service.running import COMMAND
 from tests.virtual_devices.microphone import RATE
 
 STARTS = 5

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import psutil
 
-from benchmarks.live.running import Running
+from tests.service.running import Running
 
 SAMPLE_SECONDS = 10.0
 

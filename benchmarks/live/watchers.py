@@ -13,9 +13,9 @@ from playwright.sync_api import sync_playwright
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import ClientConnection, connect
 
-from benchmarks.live.running import Running
 from benchmarks.live.usage import cpu_seconds, measure
 from benchmarks.live.wearable import Wearable
+from tests.service.running import Running
 
 SUBSCRIBERS = 50
 # Notes the frame in which each window is drawn.

@@ -10,9 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.live.running import Running
 from egosense.sensors.chunks import AudioChunk, Floats, VideoFrame
 from egosense.sensors.opening import open_source
+from tests.service.running import Running
 from tests.virtual_devices.camera import VirtualCamera
 from tests.virtual_devices.microphone import VirtualMicrophone
 from tests.virtual_devices.serial_imu import VirtualImu

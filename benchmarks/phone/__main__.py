@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.live.running import Running
 from benchmarks.live.wearable import ALL
 from benchmarks.phone.alignment import alignment
 from benchmarks.phone.footage import Footage, prepare
 from benchmarks.phone.streaming import streaming
 from egosense.sensors.opening import open_source
+from tests.service.running import Running
 from tests.virtual_devices.network import VirtualNetwork
 
 PASSES, JITTER_SECONDS, DROP_SECONDS = 3, 0.2, 15

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.live.running import Running
 from egosense.sensors.chunks import AudioChunk, ImuChunk, VideoFrame
 from egosense.sensors.opening import open_source
+from tests.service.running import Running
 from tests.virtual_devices.network import VirtualNetwork
 from tests.virtual_devices.phone import ON_LOOPBACK, chromium, open_phone, phone_address
 

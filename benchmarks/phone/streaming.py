@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.live.running import Running
 from benchmarks.phone.footage import Footage
+from tests.service.running import Running
 from tests.virtual_devices.network import VirtualNetwork
 from tests.virtual_devices.phone import ON_LOOPBACK, chromium, open_phone, phone_address
 

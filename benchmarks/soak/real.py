@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.live.faults import Fault, all_faults
-from benchmarks.live.running import Running
 from benchmarks.live.wearable import ALL, open_wearable
 from benchmarks.phone.footage import prepare
 from benchmarks.phone.streaming import streaming
 from benchmarks.soak.ledger import Ledger, resources
 from egosense.sensors.opening import open_source
+from tests.service.running import Running
 from tests.virtual_devices.phone import set_locked
 
 REPORTS = 5

@@ -11,7 +11,6 @@ import msgspec
 import numpy as np
 import psutil
 
-from benchmarks.live.simulated_feed import SimulatedFeed
 from benchmarks.soak.ledger import Ledger, resources
 from egosense.api.bundles import default_bundle
 from egosense.cli.demo.story import PLOT, TAUGHT, teach_once_each
@@ -24,12 +23,12 @@ from egosense.runtime.results import Result
 from egosense.sensors.chunks import AudioChunk, Chunk, ImuChunk
 from egosense.sensors.names import SENSORS
 from egosense.sensors.switches import Switches
-from egosense.service.loop import Service
+from egosense.service.loop import RunPlan, Service
 from egosense.service.outputs.files import EventFile
 from egosense.service.outputs.output import Outputs
-from egosense.service.pacer import RunPlan
 from egosense.service.session import HISTORY_SECONDS
 from egosense.service.web.hub import Hub
+from tests.virtual_devices.feed import SimulatedFeed
 
 SCENE_SECONDS = 20
 MEAN_SECONDS_BETWEEN_MISHAPS = 30

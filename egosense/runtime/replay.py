@@ -1,6 +1,5 @@
 """A recording through a recognizer at full speed: nothing is dropped, and it repeats exactly."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from egosense.library.catalog import Catalog
 from egosense.progress import with_progress
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
 from egosense.runtime.results import Result, WindowResult
+from egosense.runtime.stepper import Stepper
 from egosense.runtime.windows.schedule import MAX_WINDOW_SECONDS
 from egosense.runtime.windows.stream import read_chunks
 from egosense.sensors.chunks import Chunk
@@ -61,38 +61,31 @@ def replay_chunks(
     toggles: Sequence[Switch] = (),
 ) -> Iterator[Result]:
     """`chunks` come in order of their start."""
-    waiting = deque(sorted(toggles, key=lambda toggle: toggle.at))
-
+    stepper = Stepper(recognizer, end=end, toggles=toggles)
     # An on-demand camera decides from each window whether the next frames are taken at all.
     lag = LOOKAHEAD_SECONDS if recognizer.options.camera_policy == "always" else 0.0
 
-    def windows_until(time: float) -> Iterator[Result]:
-        while recognizer.next_end <= time:
-            is_paused = recognizer.next_end > read_until + PAUSE_SECONDS
-            yield from recognizer.advance(
-                time if is_paused else recognizer.next_end, live=is_paused
-            )
+    def step(time: float) -> Iterator[Result]:
+        return stepper.step(time, skip=recognizer.next_end > read_until + PAUSE_SECONDS)
 
-    def toggles_until(time: float) -> Iterator[Result]:
-        # A toggle at the very end changes no window, except a photo's only one.
-        while waiting and waiting[0].at <= time and (waiting[0].at < end or not end):
-            toggle = waiting.popleft()
-            yield from windows_until(toggle.at)
-            recognizer.switch(toggle.sensor, on=toggle.on, at=toggle.at)
+    def step_until(time: float) -> Iterator[Result]:
+        while stepper.deadline <= time and stepper.deadline < end:
+            yield from step(time)
 
     reached, read_until = 0.0, recognizer.options.origin
     try:
         for chunk in chunks:
             reached = min(chunk.start, end)
-            yield from toggles_until(reached)
-            yield from windows_until(reached - lag)
+            # A toggle acts on the chunks that follow it, so they cannot be read ahead of it.
+            while stepper.next_toggle <= reached:
+                yield from step_until(stepper.next_toggle)
+            yield from step_until(reached - lag)
             recognizer.read_ahead(chunk)
             read_until = max(read_until, chunk.end)
     except InputError:
         # A file that breaks off still ends its events.
-        yield from windows_until(reached)
-        yield from recognizer.close(reached, "sensor lost")
+        yield from step_until(reached)
+        yield from stepper.finish(reached, "sensor lost")
         raise
-    yield from toggles_until(end)
-    yield from windows_until(end)
-    yield from recognizer.close(end)
+    while not stepper.is_finished:
+        yield from step(end)

@@ -18,7 +18,7 @@ from egosense.sensors.devices.choices import DeviceChoices
 from egosense.sensors.devices.live import LiveFeed
 from egosense.sensors.files.tracks import Source, Switch
 from egosense.sensors.switches import Switches
-from egosense.service.pacer import RunPlan
+from egosense.service.loop import RunPlan
 from egosense.service.session import Session
 from egosense.service.web.phone_link import PhoneLink
 

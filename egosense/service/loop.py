@@ -8,19 +8,22 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from msgspec import structs
 
+from egosense.api.registry import ServiceKind
 from egosense.errors import InputError
 from egosense.library.catalog import Catalog
-from egosense.runtime.recognizer import StreamRecognizer
+from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
 from egosense.runtime.results import Result, WindowResult
+from egosense.runtime.stepper import Stepper
 from egosense.runtime.windows.state import OFF
 from egosense.sensors.chunks import Chunk
 from egosense.sensors.feed import Feed
+from egosense.sensors.files.tracks import Source, Switch
 from egosense.sensors.names import Sensor
 from egosense.sensors.switches import Switches
 from egosense.service.health import HealthMonitor, sensor_status
@@ -28,7 +31,6 @@ from egosense.service.live_catalog import LiveCatalog
 from egosense.service.outputs.advice import advice
 from egosense.service.outputs.output import Outputs
 from egosense.service.outputs.status import Countdown, Display, SensorStatus, Status
-from egosense.service.pacer import Pacer, RunPlan
 from egosense.service.wall_clock import WallClock
 
 logger = logging.getLogger(__name__)
@@ -39,6 +41,33 @@ Answer = TypeVar("Answer")
 TICK_SECONDS = 0.1
 # While a window waits for a late sensor.
 LATE_TICK_SECONDS = 0.01
+# Drivers send in batches, so with a short hop a few windows fall due together.
+LIVE_MAX_LAG_SECONDS = 0.5
+# For a recording, a late window is better than a skipped one.
+REPLAY_MAX_LAG_SECONDS = 2.0
+# A sensor that a toggle will switch on is opened this early, so that its first chunk is there.
+OPEN_AHEAD_SECONDS = 0.5
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunPlan:
+    """What a service runs on, how fast, and until when."""
+
+    kind: ServiceKind
+    name: str
+    options: RecognizerOptions
+    # The feed's seconds in one of the wall clock's.
+    speed: float = 1.0
+    end: float = math.inf
+    toggles: tuple[Switch, ...] = ()
+    # Its annotations label the windows.
+    recording: Source | None = None
+
+    @property
+    def max_lag(self) -> float:
+        """How far a window may fall behind before it is skipped, in the feed's seconds."""
+        least = LIVE_MAX_LAG_SECONDS if self.kind == "run" else REPLAY_MAX_LAG_SECONDS
+        return max(self.options.windowing.hop_seconds, least * self.speed)
 
 
 class Service:
@@ -61,7 +90,14 @@ class Service:
         self.monitor = HealthMonitor(self.recognizer, catalog.model)
         self.countdown: Countdown | None = None
         self.last_window: WindowResult | None = None
-        self._pacer = Pacer(self.recognizer, plan, switches)
+        self._stepper = Stepper(
+            self.recognizer,
+            end=plan.end,
+            toggles=plan.toggles,
+            switched_off=lambda: switches.off,
+            max_lag=plan.max_lag,
+            end_reason="shutdown" if plan.kind == "run" else "source ended",
+        )
         self._clock = WallClock(self.now, speed=plan.speed)
         self._outputs, self._displays, self._taps = outputs, displays, taps
         self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
@@ -71,7 +107,7 @@ class Service:
 
     @property
     def is_finished(self) -> bool:
-        return self._pacer.is_finished
+        return self._stepper.is_finished
 
     @property
     def teachable_from(self) -> float:
@@ -88,13 +124,13 @@ class Service:
         self._notice_jumps()
         self._run_calls()
         self._apply_switches()
-        if (complete_until := self._complete_until()) >= self._pacer.deadline:
+        if (complete_until := self._complete_until()) >= self._stepper.deadline:
             self.live_catalog.catch_up()
-            self._publish(self._pacer.step(complete_until))
+            self._publish(self._stepper.step(complete_until))
             self._apply_switches()
             self._status_checked_at = -math.inf
         else:
-            self._pacer.work_ahead()
+            self._stepper.work_ahead()
         self.monitor.update(self.now(), self._feed.statuses())
         if self.now() - self._status_checked_at >= TICK_SECONDS * self.plan.speed:
             self._show_changes()
@@ -102,7 +138,7 @@ class Service:
     def finish(self) -> None:
         """End every open event, whatever has stopped the loop."""
         if not self.is_finished:
-            self._publish(self._pacer.finish(min(self.now(), self.plan.end), "shutdown"))
+            self._publish(self._stepper.finish(min(self.now(), self.plan.end), "shutdown"))
             self._show_changes(even_if_none=True)
 
     def ask(self, call: Callable[[], Answer]) -> Future[Answer]:
@@ -123,7 +159,7 @@ class Service:
         """The user's switch. Other threads pass it to `ask`."""
         if sensor not in self.plan.options.sensors:
             raise InputError(f"This {self.plan.kind} has no {sensor} sensor to switch.")
-        self._pacer.toggled_off.discard(sensor)
+        self._stepper.toggled_off.discard(sensor)
         try:
             self._switches.switch(sensor, on)
         finally:
@@ -133,7 +169,7 @@ class Service:
 
     def sensors(self) -> dict[Sensor, SensorStatus]:
         devices = self._feed.statuses()
-        states = self.recognizer.sensor_states(min(self._complete_until(), self._pacer.deadline))
+        states = self.recognizer.sensor_states(min(self._complete_until(), self._stepper.deadline))
         return {
             sensor: sensor_status(devices[sensor], state, on=state != OFF)
             for sensor, state in states.items()
@@ -145,12 +181,12 @@ class Service:
 
     def _receive(self) -> None:
         """Gather chunks for a tick, or until there is a frame to encode or a deadline to meet."""
-        deadline, until = self._pacer.deadline, self.now() + TICK_SECONDS * self.plan.speed
+        deadline, until = self._stepper.deadline, self.now() + TICK_SECONDS * self.plan.speed
         while True:
             left = max((min(deadline, until) - self.now()) / self.plan.speed, LATE_TICK_SECONDS)
             is_due = self._complete_until() >= deadline
             chunks = self._feed.receive(timeout_seconds=0 if is_due else left)
-            self._pacer.hold(chunks)
+            self._stepper.hold(chunks)
             for tap in tuple(self._taps):
                 tap.extend(chunks)
             has_frame = any(chunk.sensor == "video" for chunk in chunks)
@@ -160,7 +196,7 @@ class Service:
     def _notice_jumps(self) -> None:
         jump = self._clock.jump()
         if jump == "suspend" and self.plan.kind == "run":
-            self._publish(self._pacer.reset(self.now()))
+            self._publish(self._stepper.reset(self.now()))
         if jump:
             logger.info("Carrying on after a %s.", jump)
             self._clock.follow()
@@ -188,7 +224,8 @@ class Service:
         return structs.replace(result, latency=latency, label=label)
 
     def _apply_switches(self) -> None:
-        self._feed.select(self._pacer.apply_switches(self.now()))
+        self._stepper.apply_switches(now := self.now())
+        self._feed.select(self._stepper.sensors_needed(now + OPEN_AHEAD_SECONDS * self.plan.speed))
 
     def _show_changes(self, *, even_if_none: bool = False) -> None:
         self._status_checked_at = self.now()

@@ -19,13 +19,12 @@ from egosense.sensors.feed import Feed
 from egosense.sensors.names import Sensor
 from egosense.sensors.switches import Switches
 from egosense.service.live_catalog import LiveCatalog
-from egosense.service.loop import Service
+from egosense.service.loop import RunPlan, Service
 from egosense.service.outputs.destinations import Destinations
 from egosense.service.outputs.lines import Lines
 from egosense.service.outputs.output import Outputs
 from egosense.service.outputs.status import Display, Status, StatusLog
 from egosense.service.outputs.streams import DetachedPrinter, Printer, outlasting_stdout
-from egosense.service.pacer import RunPlan
 from egosense.service.terminal import key_presses, on_signals
 from egosense.service.web.phone_link import PhoneLink
 from egosense.service.web.server import WebServer

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.clocks import Device, errors, worst_disagreement
 from egosense.sensors.clock import DeviceClock
+from tests.virtual_devices.clocks import Device, errors, worst_disagreement
 
 
 def test_streams_stay_together_for_an_hour_of_drift_jitter_and_a_jump():

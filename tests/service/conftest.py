@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.live.running import Running
+from tests.service.running import Running
 
 
 @pytest.fixture

@@ -12,11 +12,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchmarks.live.running import COMMAND, Running
 from egosense.api.remote import Remote
 from egosense.errors import InputError
 from egosense.library.store import LibraryStore
 from tests.service.outputs.mosquitto import Listener, Mosquitto
+from tests.service.running import COMMAND, Running
 from tests.service.waiting import wait_until
 
 ALL = ["video", "audio", "imu"]

@@ -10,10 +10,10 @@ from contextlib import suppress
 import pytest
 
 import egosense
-from benchmarks.live.running import COMMAND
 from egosense.journal.store import JournalStore
 from egosense.library.store import LibraryStore
 from egosense.sensors.switches import Switches
+from tests.service.running import COMMAND
 from tests.service.waiting import wait_until
 
 ALL = ["video", "audio", "imu"]

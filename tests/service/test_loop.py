@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from msgspec import structs
 
-from benchmarks.live.simulated_feed import CHUNK_SECONDS, SimulatedFeed
 from egosense.cli.commands.replay import parse_toggle
 from egosense.cli.demo.wearer import RIDING, WALKING, perform
 from egosense.library.catalog import Catalog
@@ -24,9 +23,9 @@ from egosense.sensors.chunks import AudioChunk
 from egosense.sensors.names import SENSORS
 from egosense.sensors.switches import Switches
 from egosense.service import live_catalog, wall_clock
-from egosense.service.loop import Service
+from egosense.service.loop import RunPlan, Service
 from egosense.service.outputs.output import Outputs
-from egosense.service.pacer import RunPlan
+from tests.virtual_devices.feed import CHUNK_SECONDS, SimulatedFeed
 
 BLIND = ("audio", "imu")
 

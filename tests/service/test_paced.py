@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
-from benchmarks.live.running import COMMAND
 from egosense.sensors.switches import Switches
+from tests.service.running import COMMAND
 
 
 def test_paced_replay_over_the_bus_agrees_with_full_speed(

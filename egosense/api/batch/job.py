@@ -15,10 +15,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
+from filelock import FileLock
+
 from egosense.api import embedding
 from egosense.api.library import Library
 from egosense.api.recognition import ReplaySettings
 from egosense.errors import InputError
+from egosense.folders import cache_folder
 from egosense.journal.store import JournalStore
 from egosense.overwriting import check_replaceable, keep_receipt, was_edited
 from egosense.runtime.replay import watched
@@ -84,6 +87,12 @@ class Worker:
         self.identity = _digest(made_from, job.settings.options, *job.settings.toggles)
 
     def write(self, argument: str, *, with_progress: bool = False) -> Written:
+        """If another command is making the same file, this waits, and finds it there."""
+        (locks := cache_folder() / "locks").mkdir(exist_ok=True)
+        with FileLock(locks / _digest(self._job.file_for(argument).resolve())):
+            return self._write(argument, with_progress)
+
+    def _write(self, argument: str, with_progress: bool) -> Written:
         settings = self._job.settings
         try:
             source = settings.open(argument, warn=False)
@@ -95,8 +104,10 @@ class Worker:
             earlier = self._stamp_in(path)
             if earlier == stamp and not (self._job.force and was_edited(path)):
                 return Written(argument, "already there", str(path))
+            # Another command, which made the folder and wrote nothing, may have removed it.
+            self._job.out.mkdir(exist_ok=True)
             check_replaceable(path, force=self._job.force or bool(earlier and not was_edited(path)))
-            (scratch := self._job.drafts_for(argument)).mkdir(exist_ok=True)
+            (scratch := self._job.drafts_for(argument)).mkdir(parents=True, exist_ok=True)
             draft = scratch / f"{os.urandom(8).hex()}.draft"
             try:
                 self._fill(draft, source, stamp, with_progress)

@@ -30,8 +30,8 @@ from egosense.sensors.bus.paced import PacedFeed
 from egosense.sensors.chunks import Chunk
 from egosense.sensors.files.tracks import Switch
 from egosense.sensors.names import SENSORS
+from egosense.service.loop import RunPlan
 from egosense.service.outputs.status import ActivitySummary, Status
-from egosense.service.pacer import RunPlan
 from egosense.service.session import Session
 from egosense.wording import clock
 

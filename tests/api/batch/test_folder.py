@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,13 @@ def contents(folder):
 
 def outcomes(written):
     return [each.outcome for each in written]
+
+
+def test_two_commands_into_one_folder_share_the_work(logs):
+    with ThreadPoolExecutor() as pool:
+        both = list(pool.map(lambda _: api.embed_all(logs, "v"), range(2)))
+    assert sorted(outcomes([*both[0], *both[1]])) == ["already there"] * 3 + ["written"] * 3
+    assert len(contents("v")) == 3
 
 
 def test_a_folder_reads_as_one_table_with_a_replays_windows(egosense, logs):

@@ -1,5 +1,4 @@
 import re
-from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -119,9 +118,10 @@ def test_where_the_bytes_are_cut_makes_no_difference(cuts):
     st.lists(st.binary(max_size=30) | st.from_regex(rb"([-0-9e.]{1,5},){6}\d\n", fullmatch=True))
 )
 def test_noise_on_the_line_never_gives_an_unsound_chunk(noise):
-    lines, last = SerialLines(DeviceChoices(), header=SI_HEADER), -np.inf
-    with suppress(DeviceError):
-        for at, data in enumerate(noise):
-            if chunk := lines.feed(f"{ROWS[at]}\n".encode() + data + b"\n", at / 50):
-                assert np.isfinite(chunk.accel).all() and (np.diff([last, *chunk.times]) > 0).all()
-                last = chunk.end
+    lines = SerialLines(DeviceChoices(), header=SI_HEADER)
+    last = lines.feed("\n".join([*ROWS[:40], ""]).encode(), 0.8).end
+    for at, data in enumerate(noise, 41):
+        # A sound row comes with each piece of noise, and must get through.
+        chunk = lines.feed(f"{ROWS[at]}\n".encode() + data + b"\n", at / 50)
+        assert np.isfinite(chunk.accel).all() and (np.diff([last, *chunk.times]) > 0).all()
+        last = chunk.end

@@ -11,7 +11,7 @@ import pytest
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
 from websockets.sync.client import connect
 
-from benchmarks.live.running import Running
+from tests.service.running import Running
 from tests.service.waiting import wait_until
 
 FRIEND = "http://localhost:5173"

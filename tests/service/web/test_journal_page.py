@@ -4,10 +4,10 @@ import re
 
 from playwright.sync_api import expect
 
-from benchmarks.live.running import Running
 from egosense import Journal
 from egosense.library.store import LibraryStore
 from tests.service.outputs.mosquitto import free_port
+from tests.service.running import Running
 from tests.service.web.test_page import NAME, page  # noqa: F401
 
 

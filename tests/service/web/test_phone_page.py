@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.live.running import Running
 from egosense.library.store import LibraryStore
 from egosense.sensors.opening import open_source
 from egosense.service.web.server import WebServer
 from egosense.service.web.sites import ServerOptions
 from tests.needs import need
 from tests.sensors.media import only, pitch
+from tests.service.running import Running
 from tests.virtual_devices.network import VirtualNetwork
 from tests.virtual_devices.phone import (
     ON_LOOPBACK,
