@@ -74,7 +74,7 @@ class Stepper:
             self.recognizer.encode_ahead()
 
     def step(self, complete_until: float, *, skip: bool = False) -> Iterator[Result]:
-        """Meet the deadline or, when too far behind or told to `skip`, the newest one that has passed."""
+        """Meet the deadline. When too far behind, or told to `skip`, meet the newest past one."""
         next_end, hop = self.recognizer.next_end, self.recognizer.options.windowing.hop_seconds
         overdue = min(complete_until, self._end) - next_end
         is_behind = overdue >= (0 if skip else self._max_lag)
