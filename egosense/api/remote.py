@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -14,6 +14,8 @@ from urllib.parse import urlsplit
 from egosense.api.registry import ServiceKind, find_service
 from egosense.errors import InputError
 from egosense.secret_store import DASHBOARD_TOKEN, read_secret
+from egosense.sensors.names import Sensor
+from egosense.sensors.switches import Switches
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +51,31 @@ class Remote:
         if response.status >= 400:
             raise InputError(reply["detail"])
         return reply
+
+
+def switch_sensor(sensor: Sensor, *, on: bool) -> None:
+    """Whether or not egosense is running. It stays so after a restart."""
+    try:
+        # First, so that a service that is just starting reads it.
+        Switches().switch(sensor, on)
+    finally:
+        # Even if it cannot be saved, off has to take effect now.
+        if (remote := Remote.find(["run"])) and sensor in remote.request("GET", "sensors"):
+            remote.request("PUT", f"sensors/{sensor}", {"on": on})
+
+
+def describe_sensors(sensors: Sequence[Sensor]) -> Iterator[str]:
+    """Each one's switch and, if egosense is running, its state."""
+    remote = Remote.find(["run"])
+    running = remote.request("GET", "sensors") if remote else {}
+    for each in sensors:
+        line = f"{each}: {'off' if each in Switches().off else 'on'}"
+        if remote and each not in running:
+            line += " (not part of the current run)"
+        elif remote and running[each]["on"]:
+            state, reason = running[each]["state"], running[each]["reason"]
+            line += f" ({state}: {reason})" if reason else f" ({state})"
+        yield line
 
 
 def teach_live(**lesson: object) -> str:

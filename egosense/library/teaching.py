@@ -203,7 +203,8 @@ def _refuse_unusable(catalog: Catalog, lesson: Lesson) -> None:
         raise InputError(
             f"No sensor is usable in {origin.path if origin else 'that span'}, so nothing was "
             "taught. A blank picture, digital silence and a frozen IMU count as missing; so does a "
-            "sensor that is off or left out by --sensors, and a span under a quarter of a second."
+            "sensor that is off or left out by --sensors, a forgotten span, and one under a "
+            "quarter of a second."
         )
     if lesson.kind == "counter" and not catalog.find(lesson.name or ""):
         raise InputError(

@@ -9,8 +9,8 @@ import threading
 import time
 from pathlib import Path
 
+from egosense.child_command import command_to_call
 from egosense.errors import InputError
-from egosense.interpreter import command_to_call
 
 INPUT_ERROR_STATUS = 2
 INTERRUPTED_STATUS = 130

@@ -64,6 +64,7 @@ class StreamRecognizer:
         self._camera = OnDemandCamera() if options.camera_policy == "on-demand" else None
         self._switched_on = set(options.sensors)
         self._history: deque[EncodedWindow] = deque()
+        self._forgotten: list[Span] = []
 
     @property
     def next_end(self) -> float:
@@ -146,6 +147,13 @@ class StreamRecognizer:
         """The recent windows, to teach from."""
         return list(self._history)
 
+    def forget(self, start: float, end: float) -> None:
+        """Drop a span from the history, and from what the run has learned."""
+        self._forgotten.append((start, end))
+        self._history = deque(window for window in self._history if not self._is_forgotten(window))
+        for sensor in SENSORS:
+            self._interpreter.background.purge(sensor)
+
     def sensor_states(self, now: float) -> dict[Sensor, SensorState]:
         states = {sensor: self.stream.state(sensor, now) for sensor in self.options.sensors}
         if "video" in self._switched_on and states["video"] == OFF:
@@ -165,7 +173,12 @@ class StreamRecognizer:
             self.options.listener.offer(window, events)
         return [result, *events]
 
+    def _is_forgotten(self, window: EncodedWindow) -> bool:
+        return any(window.start < end and start < window.end for start, end in self._forgotten)
+
     def _remember(self, window: EncodedWindow) -> None:
+        if self._is_forgotten(window):
+            return
         history = self._history
         # Windows half a length apart cover all of it. The newest is kept besides.
         if len(history) > 1 and history[-1].end - history[-2].end < (window.end - window.start) / 2:

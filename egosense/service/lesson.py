@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from egosense.library.records import Kind
+from egosense.library.teaching import Feedback
 from egosense.sensors.names import SENSORS, Sensor
 
 
@@ -14,11 +15,18 @@ class StrictBody:
 
 
 @dataclass(frozen=True, slots=True)
-class LiveLesson(StrictBody):
-    """What is to come after `countdown`, for `seconds`; or the `last` seconds; or a past span."""
-
+class Label(StrictBody):
     activity: str | None = None
     kind: Kind = "example"
+    words: bool = True
+    sensors: tuple[Sensor, ...] = SENSORS
+    track: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LiveLesson(Label):
+    """What is to come after `countdown`, for `seconds`; or the `last` seconds; or a past span."""
+
     countdown: float = 3.0
     # 10 if left out, or 60 for background.
     seconds: float | None = None
@@ -27,9 +35,6 @@ class LiveLesson(StrictBody):
     end: float | None = None
     # The status's, so that a span is never taken from a later recording than it was chosen in.
     recording: str | None = None
-    words: bool = True
-    sensors: tuple[Sensor, ...] = SENSORS
-    track: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,3 +55,10 @@ class Taught:
     # Whether the activity's earlier examples recognise this one, if it has any.
     agrees: bool | None
     confusable_with: str | None
+
+    @classmethod
+    def of(cls, feedback: Feedback) -> "Taught":
+        example = feedback.example
+        return cls(
+            str(feedback), example.id, example.change, feedback.agrees, feedback.confusable_with
+        )

@@ -26,6 +26,7 @@ from egosense.sensors.feed import Feed
 from egosense.sensors.files.tracks import Source, Switch
 from egosense.sensors.names import Sensor
 from egosense.sensors.switches import Switches
+from egosense.service.forgetting import ForgetWatcher
 from egosense.service.health import HealthMonitor, sensor_status
 from egosense.service.live_catalog import LiveCatalog
 from egosense.service.outputs.advice import advice
@@ -81,6 +82,7 @@ class Service:
         outputs: Outputs,
         displays: Sequence[Display] = (),
         taps: Sequence[deque[Chunk]] = (),
+        on_forget: Callable[[float, float], None] = lambda start, end: None,
     ) -> None:
         """`displays` get the status; each of `taps` gets every chunk, for previews."""
         self.plan = plan
@@ -103,6 +105,12 @@ class Service:
         self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
         self._shown: object = None
         self._status_checked_at = -math.inf
+        self._on_forget, self._watcher = on_forget, None
+        # A replay's seconds are no times of day.
+        if plan.kind == "run" and (folder := catalog.library.folder):
+            self._watcher = ForgetWatcher(
+                folder, self.now, lambda *span: self.wait_for(lambda: self._forget(*span))
+            )
         self._apply_switches()
 
     @property
@@ -126,6 +134,8 @@ class Service:
         self._apply_switches()
         if (complete_until := self._complete_until()) >= self._stepper.deadline:
             self.live_catalog.catch_up()
+            if self._watcher:
+                self._watcher.check_soon()
             self._publish(self._stepper.step(complete_until))
             self._apply_switches()
             self._status_checked_at = -math.inf
@@ -155,6 +165,11 @@ class Service:
                 raise InputError("egosense has stopped.")
         return answer.result()
 
+    def drop_forgotten(self) -> None:
+        """From another thread, before it reads the run's past. The loop does it once a window."""
+        if self._watcher:
+            self._watcher.check()
+
     def switch(self, sensor: Sensor, on: bool) -> SensorStatus:
         """The user's switch. Other threads pass it to `ask`."""
         if sensor not in self.plan.options.sensors:
@@ -174,6 +189,10 @@ class Service:
             sensor: sensor_status(devices[sensor], state, on=state != OFF)
             for sensor, state in states.items()
         }
+
+    def _forget(self, start: float, end: float) -> None:
+        self.recognizer.forget(start, end)
+        self._on_forget(start, end)
 
     def _complete_until(self) -> float:
         ended_at = self._feed.ended_at()
@@ -200,6 +219,8 @@ class Service:
         if jump:
             logger.info("Carrying on after a %s.", jump)
             self._clock.follow()
+            if self._watcher:
+                self._watcher.follow_clock()
 
     def _run_calls(self) -> None:
         while not self._calls.empty():

@@ -108,6 +108,7 @@ class Session:
                 outputs=self._outputs,
                 displays=[display, *self._displays, *displays],
                 taps=self._web.hub.taps,
+                on_forget=self._web.hub.forget,
             )
             stack.callback(service.finish)
             self._state = AppState(service.live_catalog, service)

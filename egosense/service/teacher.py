@@ -46,6 +46,7 @@ class Teacher:
             place = self._record(lesson, name or "the background")
         else:
             place = self._place(*self._past_span(lesson))
+        self._service.drop_forgotten()
         history = self._service.wait_for(self._service.recognizer.history)
         take = take_from_history(history, place, lesson.sensors)
         if lesson.kind == "counter" and activity:
@@ -61,10 +62,7 @@ class Teacher:
                 use_words=lesson.words,
                 track=lesson.track,
             )
-        example = feedback.example
-        return Taught(
-            str(feedback), example.id, example.change, feedback.agrees, feedback.confusable_with
-        )
+        return Taught.of(feedback)
 
     def mark_wrong(self, event: EventSpan, span: LiveSpan) -> Taught:
         """Keeps the event, or the span that the user made of it, as a "not this" example."""

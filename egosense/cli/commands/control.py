@@ -31,31 +31,14 @@ def sensor(
 
     With no position, show the switches.
     """
-    from egosense.api.remote import Remote
-    from egosense.sensors.switches import Switches
+    from egosense.api.remote import describe_sensors, switch_sensor
 
     chosen = SENSORS if name is None else (parse_sensor(name),)
     if position is not None:
         if position.lower() not in ("on", "off"):
             raise InputError(f"A sensor is on or off, not {position!r}.")
-        wanted = position.lower() == "on"
-        try:
-            # First, so that a service that is just starting reads it.
-            Switches().switch(chosen[0], wanted)
-        finally:
-            # Even if it cannot be saved, off has to take effect now.
-            if (remote := Remote.find(["run"])) and chosen[0] in remote.request("GET", "sensors"):
-                remote.request("PUT", f"sensors/{chosen[0]}", {"on": wanted})
-    remote = Remote.find(["run"])
-    running = remote.request("GET", "sensors") if remote else {}
-    for each in chosen:
-        line = f"{each}: {'off' if each in Switches().off else 'on'}"
-        if remote and each not in running:
-            line += " (not part of the current run)"
-        elif remote and running[each]["on"]:
-            state, reason = running[each]["state"], running[each]["reason"]
-            line += f" ({state}: {reason})" if reason else f" ({state})"
-        print(line)
+        switch_sensor(chosen[0], on=position.lower() == "on")
+    print(*describe_sensors(chosen), sep="\n")
 
 
 @app.command()

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 
 import msgspec
 
+from egosense.child_command import command_to_call
 from egosense.errors import InputError
-from egosense.interpreter import command_to_call
 from egosense.sensors.bus.sockets import Endpoint, Publisher, new_stream_id
 from egosense.sensors.chunks import Chunk
 from egosense.sensors.devices.channel import Channel

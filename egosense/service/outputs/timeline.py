@@ -86,6 +86,21 @@ class Timeline:
                 if (free := max(start, taken_until)) < end:
                     yield track, ContextSpan(activity, free, end)
 
+    def forget(self, start: float, end: float) -> None:
+        """Drop the events and context that reach into a span. An open event goes on after it."""
+        for event in list(self.events):
+            if event.start >= end or event.end <= start:
+                continue
+            if event.id in self.open:
+                event.start, event.end, event.utc = end, max(event.end, end), None
+            else:
+                self.events.remove(event)
+        rows: list[deque] = [*self.context.values(), *self.sensors.values()]
+        for spans in rows:
+            kept = [span for span in spans if not (span[-2] < end and start < span[-1])]
+            spans.clear()
+            spans.extend(kept)
+
     def _add_window(self, window: WindowResult) -> None:
         if not self.end:
             self.start = self.end = window.start

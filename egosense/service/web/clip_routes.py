@@ -1,5 +1,6 @@
 """Recognising an uploaded clip, with the service's activities and apart from its own results."""
 
+import logging
 import os
 import re
 import shutil
@@ -16,16 +17,17 @@ from filelock import FileLock, Timeout
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
+from egosense.api.recognition import ReplaySettings
 from egosense.errors import InputError
 from egosense.folders import home_folder
-from egosense.runtime.recognizer import RecognizerOptions
-from egosense.runtime.replay import replay_source
 from egosense.sensors.names import parse_sensors
-from egosense.sensors.opening import open_source
 from egosense.sensors.phone.admission import Refusal
 from egosense.service.live_catalog import LiveCatalog
 from egosense.service.outputs.lines import json_line
 from egosense.service.web.routes import State
+from egosense.service.web.warned import with_warnings
+
+logger = logging.getLogger(__name__)
 
 LONGEST_SECONDS = 300
 _FOLDER = "upload"
@@ -43,7 +45,7 @@ async def recognise(
 
     Replies with a list of WindowResult, EventStart and EventEnd. Nothing of it is kept.
     """
-    options = RecognizerOptions(sensors=parse_sensors(sensors))
+    settings = ReplaySettings.parse(parse_sensors(sensors))
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise Refusal(415, "Send the file itself as the body, as `curl --data-binary` does.")
     suffix = re.findall(r"(?:\.[a-z0-9]{1,8}){0,2}\Z", name[-20:].lower())[0]
@@ -56,10 +58,9 @@ async def recognise(
             raise InputError("The upload broke off.") from None
         # One at a time, since live recognition shares the processor.
         async with request.app.state.clip_lock:
-            lines = await run_in_threadpool(
-                _recognised, state.live_catalog, body, name, suffix, options
+            return await run_in_threadpool(
+                _recognised, state.live_catalog, body, name, suffix, settings
             )
-    return Response(f"[{', '.join(lines)}]", media_type="application/json")
 
 
 def remove_leftover_clip() -> None:
@@ -83,9 +84,10 @@ def _clip_folder(timeout: float = -1) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+@with_warnings
 def _recognised(
-    live: LiveCatalog, body: IO[bytes], name: str, suffix: str, options: RecognizerOptions
-) -> list[str]:
+    live: LiveCatalog, body: IO[bytes], name: str, suffix: str, settings: ReplaySettings
+) -> Response:
     with _clip_folder() as folder:
         # The readers need a name, with the right suffix.
         path = folder / f"clip{suffix}"
@@ -93,18 +95,21 @@ def _recognised(
             body.seek(0)
             shutil.copyfileobj(body, file)
         try:
-            return _replayed(live, path, name, options)
+            return _replayed(live, path, name, settings)
         except InputError as error:
             advice = "" if suffix else " For a photo or an IMU log, add ?name=FILE.SUFFIX."
             raise InputError(str(error).replace(str(path), name) + advice) from None
 
 
-def _replayed(live: LiveCatalog, path: Path, name: str, options: RecognizerOptions) -> list[str]:
-    source = replace(open_source(str(path), warn=False), name=name)
+def _replayed(live: LiveCatalog, path: Path, name: str, settings: ReplaySettings) -> Response:
+    source = replace(settings.open(path, warn=False), name=name)
+    for warning in source.warnings:
+        logger.warning("%s", warning.replace(str(path), path.name).replace(path.name, name))
     if source.duration > LONGEST_SECONDS:
         raise InputError(
             f"It lasts {source.duration:.0f} s, and a clip may last {LONGEST_SECONDS}. Send it "
             "in parts, or use `egosense replay`."
         )
     live.refresh()
-    return list(map(json_line, replay_source(live.catalog, source, options=options)))
+    lines = map(json_line, settings.replay(live.catalog, source))
+    return Response(f"[{', '.join(lines)}]", media_type="application/json")

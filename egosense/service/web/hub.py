@@ -70,6 +70,16 @@ class Hub:
             self.status = self.window = None
             self._timeline = Timeline("", keep=TIMELINE_SPANS)
 
+    def forget(self, start: float, end: float) -> None:
+        """Drop a span from the snapshot. Nobody can resume from before now: they get a snapshot."""
+        with self._lock:
+            self._timeline.forget(start, end)
+            if self.window and self.window.start < end and start < self.window.end:
+                self.window = None
+            self._history.clear()
+            self._append(self._snapshot())
+        self._wake()
+
     def events(self) -> list[EventSpan]:
         with self._lock:
             return list(self._timeline.events)

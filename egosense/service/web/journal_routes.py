@@ -3,7 +3,7 @@
 Each route takes `zone`, such as Europe/Berlin, for its days and for times with no offset.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated, Literal, TypedDict
 
 import msgspec
@@ -12,7 +12,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from egosense.api.journal import Journal, MomentId
 from egosense.errors import InputError
 from egosense.journal.adding import Added
-from egosense.journal.answers import Answered, answer
+from egosense.journal.answers import Answered
 from egosense.journal.backtest import Backtest
 from egosense.journal.forgetting import Loss
 from egosense.journal.glimpses import Glimpse
@@ -20,7 +20,7 @@ from egosense.journal.records import Entry, Moment
 from egosense.journal.review import Recurring
 from egosense.journal.status import JournalStatus
 from egosense.sensors.names import parse_sensors
-from egosense.service.lesson import StrictBody
+from egosense.service.lesson import Label, StrictBody, Taught
 from egosense.service.web.routes import State
 from egosense.service.web.warned import with_warnings
 
@@ -177,12 +177,27 @@ def list_recurring(journal: Current, dates: Dates, top: int = 5) -> Response:
 
 
 @reading_routes.post("/answers")
-def give_answers(state: State, asked: AnswersBody) -> Response:
+@with_warnings
+def give_answers(state: State, journal: Current, asked: AnswersBody) -> Response:
     """An Answered. `/api/changes/NUMBER/undo` takes it back."""
-    journal = state.flushed_journal()
     with state.live_catalog.changing():
-        answered = answer(journal, asked.activity, yes=asked.yes, no=asked.no, really=asked.really)
-    return _json(answered)
+        return _json(journal.answer(**asdict(asked)))
+
+
+@store_routes.post("/teach")
+@with_warnings
+def teach_period(state: State, journal: Current, dates: Dates, label: Label) -> Response:
+    """Labels a span of the journal. A list of Taught, with one for each recording in it."""
+    with state.live_catalog.changing():
+        feedback = journal.teach(
+            label.activity,
+            **dates,
+            kind=label.kind,
+            sensors=label.sensors,
+            use_words=label.words,
+            track=label.track,
+        )
+    return _json(list(map(Taught.of, feedback)))
 
 
 @reading_routes.get("/backtest")

@@ -37,8 +37,10 @@ state_routes = APIRouter(prefix="/api", tags=["state"])
 
 
 @state_routes.get("/snapshot")
-def snapshot(hub: MessageHub) -> Response:
+def snapshot(request: Request, hub: MessageHub) -> Response:
     """What a new subscriber to `/api/stream` gets first, with the number to resume from."""
+    if hub.status and hub.status.kind == "run":
+        _get_state(request).service.drop_forgotten()
     (message,), _ = hub.after(None)
     return Response(message, media_type="application/json")
 

@@ -195,6 +195,26 @@ def test_the_journal_of_a_run_can_be_searched_at_once_and_forgotten(service, api
     assert api.get(f"/api/moments/{moment['id']}").status_code == 404
 
 
+def test_a_run_drops_what_another_command_forgets(service, api):
+    api.put("/api/journal", json={"on": True})
+    since = service.next_window(using=["imu"])["end"]
+    service.wait_for(lambda: service.windows[-1]["end"] > since + 4)
+    lesson = {"activity": "secret", "start": since + 1, "end": since + 3, "words": False}
+    api.post("/api/teach", json=lesson).raise_for_status()
+    dates = {"from": "yesterday", "to": "tomorrow"}
+    (taught, *_) = api.post("/api/journal/teach", params=dates, json={"kind": "background"}).json()
+    api.post(f"/api/changes/{taught['change']}/undo").raise_for_status()
+    service.wait_for(lambda: [e for e in service.of_type("start") if e["activity"] == "secret"])
+    api.put("/api/journal", json={"on": False})
+    before = api.get("/api/status").json()["now"]
+    service.command("journal", "forget", "--yes")
+    snapshot = api.get("/api/snapshot").json()
+    assert all(event["start"] >= before for event in snapshot["events"])
+    assert "forgotten" in api.post("/api/teach", json=lesson).json()["detail"]
+    service.command("teach", "--undo")
+    service.wait_for(lambda: service.windows[-1]["start"] > snapshot["status"]["now"] + 3)
+
+
 def test_a_cancelled_take_teaches_nothing_and_there_is_one_at_a_time(api):
     lesson = {"activity": "rowing", "countdown": 60}
     with ThreadPoolExecutor() as pool:

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -5,10 +6,12 @@ from fastapi.testclient import TestClient
 
 import egosense
 from egosense.library.catalog import Catalog
+from egosense.sensors.opening import open_source
 from egosense.service.live_catalog import LiveCatalog
 from egosense.service.web.app import build_app
 from egosense.service.web.hub import Hub
 from egosense.service.web.state import AppState
+from egosense.service.web.warned import HEADER
 from tests.signals import write_imu_log, write_wav
 
 
@@ -35,6 +38,13 @@ def test_a_clip_gets_what_a_replay_gives_and_its_name_is_only_text(post):
     assert (reply[-1]["type"], reply[-1]["activity"]) == ("end", "hop")
     (window,) = post(write_wav(Path("a.wav"), "hiss", 1).read_bytes(), name="../é <b>").json()
     assert (window["source"], window["sensors"]) == ("../é <b>", ["audio"])
+
+
+def test_what_a_replay_would_warn_of_reaches_the_caller(post):
+    log = write_imu_log(Path("a.csv")).read_text() + "a damaged row\n1,2\n"
+    Path("a.csv").write_text(log)
+    expected = open_source("a.csv", warn=False).warnings
+    assert expected and post(log, name="a.csv").headers[HEADER] == json.dumps(expected)
 
 
 def test_a_bad_clip_is_refused_by_its_own_name(post):
