@@ -202,7 +202,9 @@ class Library:
         check_label(name, kind)
         if not sources:
             raise InputError("Give a recording to teach from.")
-        spans = spans_of_sources(name, map(str, sources), seconds_of(start), seconds_of(end))
+        spans = spans_of_sources(
+            name, map(str, sources), reading, seconds_of(start), seconds_of(end)
+        )
         teacher = FileTeacher(kind, sensors_of(sensors), use_words, track, reading, on_error)
         return teacher.teach(spans, self.store, self.load_model, in_bulk=False)
 
@@ -222,7 +224,7 @@ class Library:
         from egosense.api.teaching import FileTeacher, spans_of_set
 
         check_label("any", kind)
-        spans = spans_of_set(Path(labelled).expanduser(), split)
+        spans = spans_of_set(Path(labelled).expanduser(), split, reading)
         teacher = FileTeacher(kind, sensors_of(sensors), use_words, track, reading, on_error)
         return teacher.teach(spans, self.store, self.load_model, in_bulk=True)
 

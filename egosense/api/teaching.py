@@ -17,11 +17,11 @@ from egosense.progress import with_progress
 from egosense.runtime.embedding.model import Model
 from egosense.sensors.files.folders import children, recordings_in
 from egosense.sensors.files.manifest import read_manifest, split_name
-from egosense.sensors.imu.log_files import is_log_name
+from egosense.sensors.listing import recordings_under
 from egosense.sensors.names import Sensor
 from egosense.sensors.opening import open_source
 from egosense.sensors.options import SourceOptions
-from egosense.sensors.recording.folder import is_recording
+from egosense.text import name_key
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +42,8 @@ class LabelledSpan:
     label_set: str | None = None
 
 
-def spans_of_set(path: Path, split: str) -> list[LabelledSpan]:
-    spans = _folder_spans(path) if path.is_dir() else _manifest_spans(path, split)
+def spans_of_set(path: Path, split: str, reading: SourceOptions) -> list[LabelledSpan]:
+    spans = _folder_spans(path, reading) if path.is_dir() else _manifest_spans(path, split)
     # From the path, so that its other splits, or rows added later, join the same set.
     label_set = hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]
     return [replace(span, label_set=label_set) for span in spans]
@@ -64,28 +64,26 @@ def _manifest_spans(manifest: Path, split: str) -> list[LabelledSpan]:
     ]
 
 
-def _folder_spans(folder: Path) -> list[LabelledSpan]:
-    spans = [
-        LabelledSpan(subfolder.name, str(path))
-        for subfolder in children(folder)
-        if subfolder.is_dir()
-        for path in recordings_in(subfolder)
-    ]
+def _folder_spans(folder: Path, reading: SourceOptions) -> list[LabelledSpan]:
+    filled = [each for each in children(folder) if each.is_dir() and recordings_in(each)]
+    spans = [span for each in filled for span in spans_of_sources(each.name, [str(each)], reading)]
     if not spans:
         raise InputError(f"{folder} has no subfolder with recordings. Make one for each activity.")
     return spans
 
 
 def spans_of_sources(
-    name: str | None, sources: Iterable[str], start: float | None, end: float | None
+    name: str | None,
+    sources: Iterable[str],
+    reading: SourceOptions,
+    start: float | None = None,
+    end: float | None = None,
 ) -> list[LabelledSpan]:
-    """A folder of photos, videos or sounds stands for each of them."""
-    expanded: list[str] = []
-    for source in sources:
-        inside = recordings_in(Path(source)) if source and Path(source).is_dir() else []
-        is_one_source = is_recording(Path(source)) or any(is_log_name(p.name) for p in inside)
-        expanded += [source] if is_one_source or not inside else map(str, inside)
-    return [LabelledSpan(name, source, start, end) for source in expanded]
+    """A folder stands for each recording in it, and each photo is an example of its own."""
+    found = (
+        each for given in sources for each in recordings_under(given, reading, join_photos=False)
+    )
+    return [LabelledSpan(name, source, start, end) for source in found]
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,11 +107,14 @@ class FileTeacher:
         """`in_bulk` is for data sets: no take is scored, and a blank clip is only a warning."""
         if not (spans := self._readable(spans)):
             return []
-        present_name = library.follow_renames()
+        earlier = library.activities()
         with load_model() as model, Spool(library.folder) as spool:
             lessons = list(self._encode(model, spans, spool))
-            names = {name: present_name(name) for name in {lesson.name for lesson in lessons}}
-            lessons = [replace(lesson, name=names[lesson.name]) for lesson in lessons]
+            names = library.new_names(earlier)
+            lessons = [
+                replace(each, name=names.get(name_key(each.name or ""), each.name))
+                for each in lessons
+            ]
             # If all are blank, `teach_all` refuses them with the message that says why.
             if usable := [lesson for lesson in lessons if lesson.take.windows]:
                 for take in (lesson.take for lesson in lessons):

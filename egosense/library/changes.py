@@ -16,7 +16,7 @@ from msgspec.structs import asdict
 
 from egosense.errors import NotFound
 from egosense.library import tables
-from egosense.library.records import Example, Kind, StoredActivity
+from egosense.library.records import Example, Kind, StoredActivity, clean_track
 from egosense.runtime.results import Record
 from egosense.runtime.scoring.activity import Rules
 from egosense.text import counted
@@ -45,12 +45,14 @@ class NewChange:
         self.utc = datetime.now(timezone.utc).isoformat(timespec="seconds")
         added = db.execute("INSERT INTO changes (utc, verb) VALUES (?, ?)", (self.utc, verb))
         self.number = added.lastrowid or 0
+        self._tracks = {activity.track for activity in tables.all_activities(db)}
 
     def edit(self, activity: StoredActivity, /, **given: Any) -> StoredActivity:
         """Set fields of the activity or of its rules. None leaves one as it is."""
         fields = {key: value for key, value in given.items() if value is not None}
         if "track" in fields:
-            fields["track"] = tables.known_track(self.db, fields["track"])
+            fields["track"] = clean_track(fields["track"], self._tracks)
+            self._tracks.add(fields["track"])
         if fields.get("enabled") is False:
             fields.setdefault("times_disabled", activity.times_disabled + 1)
         if activity.defined:

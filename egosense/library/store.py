@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import sqlite3
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -51,15 +51,10 @@ class LibraryStore:
         with self.database.reading() as db:
             return tables.find_activity(db, name)
 
-    def follow_renames(self) -> Callable[[str | None], str | None]:
-        """For slow work: gives the name that an activity of now has by the time it is asked."""
-        ids = {name_key(activity.name): activity.id for activity in self.activities()}
-
-        def present_name(name: str | None) -> str | None:
-            key = ids.get(name_key(name or ""))
-            return next((each.name for each in self.activities() if each.id == key), name)
-
-        return present_name
+    def new_names(self, earlier: Sequence[StoredActivity]) -> dict[str, str]:
+        """For slow work: by `name_key`, what each activity of an earlier listing is called now."""
+        names = {activity.id: activity.name for activity in self.activities()}
+        return {name_key(each.name): names[each.id] for each in earlier if each.id in names}
 
     def add(
         self, name: str, descriptions: Sequence[str] = (), track: str | None = None

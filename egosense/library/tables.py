@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from egosense.errors import InputError
 from egosense.library.database import Layout
-from egosense.library.records import Example, StoredActivity, clean_track, id_for_name
+from egosense.library.records import Example, StoredActivity, id_for_name
 from egosense.runtime.windows.packing import pack_windows
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import Sensor
@@ -71,10 +71,6 @@ def find_activity(db: sqlite3.Connection, name: str) -> StoredActivity | None:
     key = name_key(name).encode(errors="replace").decode()
     row = db.execute("SELECT record FROM activities WHERE key = ?", (key,)).fetchone()
     return row and msgspec.json.decode(row[0], type=StoredActivity)
-
-
-def known_track(db: sqlite3.Connection, text: str) -> str:
-    return clean_track(text, (activity.track for activity in all_activities(db)))
 
 
 def free_id(db: sqlite3.Connection, name: str, wanted: str | None = None) -> str:

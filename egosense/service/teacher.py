@@ -15,6 +15,7 @@ from egosense.service.loop import Service
 from egosense.service.outputs.advice import DEVICES
 from egosense.service.outputs.status import Countdown
 from egosense.service.outputs.timeline import EventSpan
+from egosense.text import name_key
 from egosense.wording import clock
 
 TAKE_SECONDS = 10.0
@@ -41,7 +42,7 @@ class Teacher:
         activity = live.catalog.find(name or "")
         if lesson.kind == "counter" and not activity:
             raise InputError(f"There is no activity {name!r} for this to be a counter-example of.")
-        present_name = live.catalog.library.follow_renames()
+        earlier = live.catalog.library.activities()
         if lesson.last is None and lesson.start is None and lesson.end is None:
             place = self._record(lesson, name or "the background")
         else:
@@ -56,7 +57,7 @@ class Teacher:
         with live.changing():
             feedback = teach(
                 live.catalog,
-                present_name(name),
+                live.catalog.library.new_names(earlier).get(name_key(name or ""), name),
                 take,
                 kind=lesson.kind,
                 use_words=lesson.words,

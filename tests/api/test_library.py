@@ -133,3 +133,23 @@ def test_the_examples_of_one_label_file_share_a_set(logs):
     hop, sway, bob = (example.label_set for example in library.examples())
     assert hop == sway != bob is None
     assert [library.activity(name).track for name in ("hop", "bob")] == ["body", "task"]
+
+
+def test_a_file_a_recognizer_and_the_journal_give_the_same_feedback(logs):
+    def twice(teach):
+        first, again = (str(teach()) for _ in range(2))
+        assert "example 1, " in first and "still has 1 example" in again
+
+    library = api.Library()
+    twice(lambda: library.teach("a", "hop.csv", use_words=False)[0])
+    with api.Recognizer() as recognizer:
+        for chunk in motion_chunks(0, 6):
+            recognizer.push_imu(chunk.times, chunk.accel, chunk.gyro)
+        recognizer.advance(5)
+        twice(lambda: recognizer.teach("b", use_words=False))
+    with api.Journal() as journal:
+        journal.add("sway.csv", at="2026-03-02 09:00")
+        twice(lambda: journal.teach("c", "2026-03-02", "2026-03-02", use_words=False)[0])
+        (moment,) = journal.review("a", top=1)
+        library.change(library.add("d").name, use_words=False)
+        twice(lambda: journal.answer("d", yes=moment).message)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from egosense.library.store import LibraryStore
-from tests.signals import write_wav
+from tests.signals import write_imu_log, write_wav
 
 
 @pytest.fixture
@@ -47,6 +47,18 @@ def test_a_folder_teaches_an_activity_for_each_subfolder(egosense, sounds):
 def test_a_folder_of_sounds_is_an_example_each(egosense, sounds):
     write_wav(sounds / "sounds/hiss/2.wav", "hiss", 1, seed=2)
     assert "example 2" in egosense("teach", "tap", sounds / "sounds/hiss", "--no-words").out
+
+
+@pytest.mark.parametrize("columns", [4, 7])
+def test_each_log_in_a_subfolder_is_an_example_and_a_note_is_none(egosense, tmp_path, columns):
+    (folder := tmp_path / "moves" / "hop").mkdir(parents=True)
+    (tmp_path / "moves" / "not yet").mkdir()
+    (folder / "notes.txt").write_text("On the left wrist.")
+    for number in (1, 2):
+        rows = write_imu_log(log := folder / f"{number}.csv", hertz=number).read_text().splitlines()
+        log.write_text("\n".join(",".join(row.split(",")[:columns]) for row in rows))
+    outcome = egosense("teach", "--folder", tmp_path / "moves", "--no-words")
+    assert (outcome.status, outcome.out) == (0, "Taught 'hop': 2 examples.\n")
 
 
 def test_a_manifest_teaches_one_split_and_skips_silent_clips(egosense, sounds):
