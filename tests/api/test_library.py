@@ -150,6 +150,6 @@ def test_a_file_a_recognizer_and_the_journal_give_the_same_feedback(logs):
     with api.Journal() as journal:
         journal.add("sway.csv", at="2026-03-02 09:00")
         twice(lambda: journal.teach("c", "2026-03-02", "2026-03-02", use_words=False)[0])
-        (moment,) = journal.review("a", top=1)
+        (moment,) = [entry for entry in journal.diary() if entry.activity == "c"]
         library.change(library.add("d").name, use_words=False)
         twice(lambda: journal.answer("d", yes=moment).message)

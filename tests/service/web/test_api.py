@@ -164,8 +164,10 @@ def test_an_event_whose_sensor_was_switched_off_since_cannot_be_marked_wrong(ser
     (event, *_) = service.wait_for(
         lambda: [each for each in service.of_type("start") if each["activity"] == "purged"]
     )
-    for on in (False, True):
-        api.put("/api/sensors/imu", json={"on": on})
+    api.put("/api/sensors/imu", json={"on": False})
+    denial = {"activity": "purged", "kind": "counter", "last": 60}
+    assert "IMU named it" in api.post("/api/teach", json=denial).json()["detail"]
+    api.put("/api/sensors/imu", json={"on": True})
     span = {"start": event["decided"] - 1.5, "end": event["decided"]}
     assert (
         "IMU named it" in api.post(f"/api/events/{event['id']}/wrong", json=span).json()["detail"]
