@@ -15,6 +15,7 @@ from egosense.journal.sources import reopened
 from egosense.library.records import Place
 from egosense.library.samples import spread
 from egosense.runtime.windows.stretches import levels
+from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.chunks import AudioChunk
 from egosense.sensors.files.strips import STRIP_PICTURES, strip, strip_of
 from egosense.sensors.files.tracks import Source
@@ -37,13 +38,21 @@ class Glimpse:
 
 def glimpse(journal: JournalContext, place: Place) -> Glimpse:
     source, store = _source(journal, place), journal.store
-    tokens = TokenReader(journal).cut(_opening(place)).tokens
-    loudness = levels("audio", tokens["audio"]) if "audio" in tokens else None
-    motion = tokens["imu"].values.reshape(-1, 7)[:, :3] if "imu" in tokens else np.zeros((0, 3))
+    window = TokenReader(journal).cut(_opening(place))
     return Glimpse(
-        list(tokens),
+        list(window.tokens),
         bool((source and source.video) or store.excerpts(place, "video")),
         bool((source and source.audio) or store.excerpts(place, "audio")),
+        *traces(window),
+    )
+
+
+def traces(window: EncodedWindow) -> tuple[list[float], list[list[float]]]:
+    """A glimpse's loudness and motion."""
+    tokens = window.tokens
+    loudness = levels("audio", tokens["audio"]) if "audio" in tokens else None
+    motion = tokens["imu"].values.reshape(-1, 7)[:, :3] if "imu" in tokens else np.zeros((0, 3))
+    return (
         [] if loudness is None else loudness.astype(float).round(1).tolist(),
         motion[:: len(motion) // TRACE_POINTS + 1].T.astype(float).round(2).tolist(),
     )

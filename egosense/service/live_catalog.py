@@ -50,6 +50,12 @@ class ActivityChange(StrictBody):
     events: bool | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class ActivitySwitches(StrictBody):
+    enable: tuple[str, ...] = ()
+    disable: tuple[str, ...] = ()
+
+
 class LiveCatalog:
     """Any thread may change an activity, and the change is in force when the call returns."""
 
@@ -88,6 +94,16 @@ class LiveCatalog:
         with self.changing() as library:
             name = library.change(self.find_activity(activity_id).name, **asdict(change)).name
         return self._summary(name)
+
+    def switch_activities(self, switched: ActivitySwitches) -> None:
+        on, off = (
+            [self.find_activity(each).name for each in ids]
+            for ids in (switched.enable, switched.disable)
+        )
+        with self.changing() as library:
+            for names, enabled in ((on, True), (off, False)):
+                if names:
+                    library.enable(*names, enabled=enabled)
 
     def remove_activity(self, activity_id: str) -> None:
         activity = self.find_activity(activity_id)
@@ -175,6 +191,7 @@ def _summarise_activities(
 
 
 def _summarise_example(example: Example) -> ExampleSummary:
+    where = example.origin or example.place
     return ExampleSummary(
         id=example.id,
         is_counter=example.kind == "counter",
@@ -183,4 +200,5 @@ def _summarise_example(example: Example) -> ExampleSummary:
         sensors=example.sensors,
         file=PurePath(example.origin.path).name if example.origin else None,
         place=structs.asdict(example.place) if example.place else None,
+        span=(where.start or 0.0, where.end) if where and where.end else None,
     )

@@ -48,6 +48,8 @@ LIVE_MAX_LAG_SECONDS = 0.5
 REPLAY_MAX_LAG_SECONDS = 2.0
 # A sensor that a toggle will switch on is opened this early, so that its first chunk is there.
 OPEN_AHEAD_SECONDS = 0.5
+OFF_BY_DEMO = "The demo's script has switched it off, to show what the others can do."
+OFF_BY_TOGGLE = "The recording or a toggle has switched it off."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -185,10 +187,14 @@ class Service:
     def sensors(self) -> dict[Sensor, SensorStatus]:
         devices = self._feed.statuses()
         states = self.recognizer.sensor_states(min(self._complete_until(), self._stepper.deadline))
-        return {
+        found = {
             sensor: sensor_status(devices[sensor], state, on=state != OFF)
             for sensor, state in states.items()
         }
+        reason = OFF_BY_DEMO if self.plan.kind == "demo" else OFF_BY_TOGGLE
+        for sensor in self._stepper.toggled_off & found.keys():
+            found[sensor] = replace(found[sensor], reason=reason)
+        return found
 
     def _forget(self, start: float, end: float) -> None:
         self.recognizer.forget(start, end)

@@ -84,6 +84,8 @@ class ExampleSummary:
     file: str | None
     # The "recording", "start" and "end" that it was taught from.
     place: dict[str, str | float] | None = None
+    # Its start and end in that file or run.
+    span: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,6 +20,7 @@ from egosense.sensors.phone.admission import Refusal
 from egosense.service.web import journal_routes, routes
 from egosense.service.web.access import PAGE, Guard
 from egosense.service.web.clip_routes import clip_routes, remove_leftover_clip
+from egosense.service.web.example_routes import example_routes
 from egosense.service.web.hub import Hub
 from egosense.service.web.phone_link import PhoneLink
 from egosense.service.web.phone_routes import phone_routes
@@ -59,6 +60,7 @@ def build_app(
         routes.state_routes,
         routes.activity_routes,
         routes.teaching_routes,
+        example_routes,
         clip_routes,
         journal_routes.store_routes,
         journal_routes.reading_routes,

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from egosense.errors import NotFound
 from egosense.sensors.names import Sensor
 from egosense.service.lesson import LiveLesson, LiveSpan, Taught
-from egosense.service.live_catalog import ActivityChange, NewActivity
+from egosense.service.live_catalog import ActivityChange, ActivitySwitches, NewActivity
 from egosense.service.outputs.status import ActivitySummary, ExampleSummary, SensorStatus, Status
 from egosense.service.web.hub import Hub
 from egosense.service.web.state import AppState
@@ -79,6 +79,12 @@ def list_activities(state: State) -> list[ActivitySummary]:
 def add_activity(state: State, activity: NewActivity) -> ActivitySummary:
     """An activity known by words alone."""
     return state.live_catalog.add_activity(activity)
+
+
+@activity_routes.patch("", status_code=204)
+def switch_activities(state: State, switched: ActivitySwitches) -> None:
+    """Enables and disables several at once, by their ids."""
+    state.live_catalog.switch_activities(switched)
 
 
 @activity_routes.patch("/{activity_id}")

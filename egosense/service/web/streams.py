@@ -56,12 +56,15 @@ def stream_routes(hub: Hub) -> APIRouter:
         with tapped() as preview:
             async with aclosing(_wakeups(client, hub, PREVIEW_SECONDS)) as wakeups:
                 async for _ in wakeups:
+                    is_last = hub.is_closed
                     messages, sequence = hub.after(sequence)
                     # By this, the page tells a backlog from the present.
                     yield _event("clock", f"{time.monotonic():.3f}")
                     yield "".join(_event("message", message) for message in messages)
                     for item in preview.drain(hub.sensors_on - (set() if pictures else {"video"})):
                         yield _event("picture" if isinstance(item, bytes) else "signal", item)
+                    if is_last:
+                        yield _event("ended", "")
 
     @router.websocket("/stream")
     async def stream(socket: WebSocket, since: int | None = None, run: str | None = None) -> None:

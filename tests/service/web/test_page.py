@@ -79,7 +79,7 @@ def test_add_teach_correct_switch_off_and_reconnect(page, run, devices, virtual_
             )
         )
 
-    expect(page.locator("#connection")).to_have_text("Disconnected")
+    expect(page.locator("#connection")).to_have_text("Stopped")
     with run(*options, "--activities", NAME):
         expect(page.locator("#connection")).to_have_text("Connected")
         expect(page.locator("#verdict")).to_have_text(NAME)

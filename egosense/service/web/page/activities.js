@@ -1,28 +1,57 @@
-// The list of activities: adding, teaching, settings and examples.
+// The list of activities, by track: adding, teaching, switching and settings.
 
-import { SENSOR_NAMES, button, byId, count, element, fromTemplate, oneAtATime, setText, syncChildren } from "./dom.js";
+import { SENSOR_NAMES, byId, count, element, fromTemplate, oneAtATime, setText, syncChildren } from "./dom.js";
+import { drawExamples } from "./examples.js";
 import { request, teach, toast } from "./requests.js";
 import { state } from "./state.js";
+import { BUILT_IN_TRACKS, byTrack, inOrder } from "./tracks.js";
 import { link } from "./views.js";
 
-const SHOWN_ACTIVITIES = 100;
+const SHOWN_ACTIVITIES = 200;
 const LAST_SECONDS = 10;
 
 const pathOf = ({ id }) => `activities/${encodeURIComponent(id)}`;
+const sensorsInUse = () => Object.keys(state.status.sensors).filter((name) => ["live", "standby"].includes(state.status.sensors[name].state));
+const isJudged = ({ sensors }) => sensors.some((sensor) => sensorsInUse().includes(sensor));
+const inWords = (sensors, type) => new Intl.ListFormat("en", { type }).format(sensors.map((sensor) => SENSOR_NAMES[sensor].toLowerCase()));
+const VIEWS = { all: () => true, on: ({ enabled }) => enabled, judged: isJudged };
+
+// The ids that are ticked, while the user chooses which to keep.
+let chosen = null;
+let drawnFor = null;
 
 export function drawActivities() {
+  drawnFor = sensorsInUse().join();
   const wanted = byId("filter").value.trim().toLowerCase();
   const matches = state.activities
-    .filter(({ name }) => name.toLowerCase().includes(wanted))
+    .filter((activity) => activity.name.toLowerCase().includes(wanted) && VIEWS[byId("which").value](activity))
     .sort((a, b) => a.built_in - b.built_in || a.name.localeCompare(b.name));
-  syncChildren(byId("activity-list"), matches.slice(0, SHOWN_ACTIVITIES), {
+  const shown = new Set(matches.slice(0, SHOWN_ACTIVITIES));
+  // One flat list, so that a row which moves to another track keeps the focus.
+  const items = byTrack(matches).flatMap(([track, own]) => [{ id: `track ${track}`, track, own }, ...own.filter((each) => shown.has(each))]);
+  syncChildren(byId("activity-list"), items, {
     key: ({ id }) => id,
-    create: () => fromTemplate("activity-row"),
-    update: drawRow,
+    create: ({ own }) => fromTemplate(own ? "track-heading" : "activity-row"),
+    update: (row, item) => (item.own ? drawHeading : drawRow)(row, item),
   });
   const more = matches.length - SHOWN_ACTIVITIES;
   setText(byId("more-activities"), more > 0 ? `${more} more. Filter to find them.` : matches.length ? "" : "None here yet.");
+  setText(byId("activity-count"), chosen ? "Tick those to keep. The rest are switched off." : overview());
+  byId("activities").classList.toggle("choosing", Boolean(chosen));
+  byId("only-these").disabled = !chosen?.size;
+  setText(byId("only-these"), `Only these (${chosen?.size ?? 0})`);
   byId("names").replaceChildren(...state.activities.map(({ name }) => element("option", { value: name })));
+}
+
+export function followSensors() {
+  if (drawnFor !== sensorsInUse().join()) drawActivities();
+}
+
+function overview() {
+  const enabled = state.activities.filter(VIEWS.on);
+  const on = `${enabled.length} of ${state.activities.length} are on.`;
+  if (state.status.kind === "journal") return on;
+  return sensorsInUse().length ? `${on} With ${inWords(sensorsInUse(), "conjunction")}, ${enabled.filter(isJudged).length} can be judged now.` : `${on} No sensor is in use.`;
 }
 
 let backgroundCount = 0;
@@ -34,21 +63,44 @@ export async function drawBackground() {
   backgroundCount = background.length;
   byId("background").hidden = !background.length;
   setText(byId("background").querySelector(".kind"), count(background.length, "example"));
-  drawExamples(byId("background"), background, "Background");
+  drawExamples(byId("background").querySelector(".examples"), background, "Background");
 }
 
-function drawExamples(row, examples, noun) {
-  syncChildren(row.querySelector(".examples"), examples, { key: ({ id }) => id, create: (example) => exampleRow(example, noun), update() {} });
+function drawHeading(heading, { track, own }) {
+  const on = own.filter(VIEWS.on).length;
+  setText(heading.querySelector("h3"), track);
+  setText(heading.querySelector("span"), `${on} of ${own.length} on`);
+  const all = heading.querySelector("button");
+  setText(all, on ? "All off" : "All on");
+  all.ariaLabel = `${all.textContent}: ${track}`;
+  all.onclick = () => switchSeveral(own, () => !on);
+}
+
+// `isOn` says how each should end up.
+async function switchSeveral(activities, isOn) {
+  const changed = activities.filter((each) => each.enabled !== isOn(each));
+  const [disable, enable] = [true, false].map((was) => changed.filter(({ enabled }) => enabled === was).map(({ id }) => id));
+  if (!(await request("PATCH", "activities", { enable, disable }))) return false;
+  const undo = async () => (await request("PATCH", "activities", { enable: disable, disable: enable })) && toast("They are as they were.");
+  toast(`Switched ${enable.length} on and ${disable.length} off.`, { undo });
+  return true;
 }
 
 function drawRow(row, activity) {
   const part = (selector) => row.querySelector(selector);
   const taught = activity.examples.filter(({ is_counter }) => !is_counter).length;
+  const origin = taught ? count(taught, "example") : activity.built_in ? "built in" : "words only";
   row.classList.toggle("disabled", !activity.enabled);
   part(".name").textContent = activity.name;
-  part(".kind").textContent = taught ? count(taught, "example") : activity.built_in ? "built in" : "words only";
+  part(".kind").textContent = [origin, !activity.events && "context", lack(activity)].filter(Boolean).join(" · ");
   part(".judges").replaceChildren(...activity.sensors.map(sensorChip));
-  drawExamples(row, activity.examples, "Example");
+  Object.assign(part(".switch"), { ariaLabel: activity.name, ariaChecked: activity.enabled, onclick: () => request("PATCH", pathOf(activity), { enabled: !activity.enabled }) });
+  Object.assign(part(".keep"), { ariaLabel: `Keep ${activity.name}`, checked: Boolean(chosen?.has(activity.id)) });
+  part(".keep").onchange = ({ target }) => {
+    chosen[target.checked ? "add" : "delete"](activity.id);
+    drawActivities();
+  };
+  drawExamples(part(".examples"), activity.examples, "Example");
   part(".teach").onclick = oneAtATime(() => teach({ activity: activity.name }));
   part(".review").href = link("review", { activity: activity.id });
   part(".remove").hidden = activity.built_in;
@@ -56,16 +108,29 @@ function drawRow(row, activity) {
     const loss = activity.examples.length ? ` and its ${count(activity.examples.length, "example")}` : "";
     if (confirm(`Remove “${activity.name}”${loss}?`)) request("DELETE", pathOf(activity));
   };
+  drawSettings(row, activity);
+}
+
+function lack(activity) {
+  if (!activity.enabled) return "";
+  if (!activity.sensors.length) return "needs an example";
+  return state.status.kind === "journal" || isJudged(activity) ? "" : `needs ${inWords(activity.sensors, "disjunction")}`;
+}
+
+function drawSettings(row, activity) {
+  const tracks = inOrder([...BUILT_IN_TRACKS, ...state.activities.map(({ track }) => track), ""]);
+  syncChildren(row.querySelector("[name=track]"), tracks, { key: String, create: (track) => new Option(track || "A new track…", track), update() {} });
   for (const field of row.querySelectorAll("[name]")) {
-    if (field !== document.activeElement) fill(field, activity);
+    if (field !== document.activeElement || field.type === "select-one") fill(field, activity);
     field.onchange = async () => {
-      const saved = field.reportValidity() && (await request("PATCH", pathOf(activity), { [field.name]: read(field) }));
+      const value = read(field);
+      const saved = value !== null && field.reportValidity() && (await request("PATCH", pathOf(activity), { [field.name]: value }));
       if (saved) toast(`Saved “${saved.name}”.`);
       else fill(field, activity);
     };
   }
-  const threshold = part("[name=threshold]");
-  threshold.oninput = () => (part(".value").textContent = threshold.valueAsNumber.toFixed(2));
+  const threshold = row.querySelector("[name=threshold]");
+  threshold.oninput = () => (row.querySelector(".value").textContent = threshold.valueAsNumber.toFixed(2));
   threshold.oninput();
 }
 
@@ -75,31 +140,34 @@ function fill(field, activity) {
   else field.value = Array.isArray(value) ? value.join("\n") : value;
 }
 
+// Null if the user thinks better of it.
 function read(field) {
   if (field.type === "checkbox") return field.checked;
   if (field.type === "textarea") return field.value.split("\n").filter((line) => line.trim());
+  if (field.type === "select-one") return field.value || prompt("The new track’s name. Names on one track exclude each other.") || null;
   return field.type === "text" ? field.value : field.valueAsNumber;
 }
 
 function sensorChip(sensor) {
   const name = SENSOR_NAMES[sensor];
-  const chip = element("span", { className: "chip", title: `${name} can recognise this` }, name);
-  chip.dataset.sensor = sensor;
+  const isIdle = state.status.kind !== "journal" && !sensorsInUse().includes(sensor);
+  const chip = element("span", { className: isIdle ? "chip idle" : "chip", title: `${name} can recognise this${isIdle ? ", but is not in use" : ""}` }, name);
+  if (!isIdle) chip.dataset.sensor = sensor;
   return chip;
 }
 
-function exampleRow({ id, is_counter, created, seconds, sensors, file }, noun) {
-  const seenBy = sensors.map((sensor) => SENSOR_NAMES[sensor].toLowerCase()).join(", ");
-  const origin = file ?? new Date(created).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const text = `${is_counter ? "Not this" : noun}: ${Math.round(seconds)} s of ${seenBy}, from ${origin}`;
-  const undo = async () => (await request("POST", `examples/${id}/restore`)) && toast("The example is back.");
-  const remove = button("Delete", async () => (await request("DELETE", `examples/${id}`)) && toast("The example is deleted.", { undo }), "quiet");
-  return element("li", {}, text, Object.assign(remove, { ariaLabel: `Delete ${text}` }));
+function choose(ids) {
+  chosen = ids;
+  drawActivities();
+  byId(ids ? "stop-choosing" : "choose").focus();
 }
 
 const underWay = new Set();
 
-byId("filter").oninput = drawActivities;
+byId("filter").oninput = byId("which").onchange = drawActivities;
+byId("choose").onclick = () => choose(new Set());
+byId("stop-choosing").onclick = () => choose(null);
+byId("only-these").onclick = oneAtATime(async () => (await switchSeveral(state.activities, ({ id }) => chosen.has(id))) && choose(null));
 byId("add-form").onsubmit = (submit) => {
   submit.preventDefault();
   const { target, submitter } = submit;

@@ -2,7 +2,8 @@
 
 import { button, byId, duration, element, oneAtATime, percent, setText, syncChildren, timeOfDay } from "./dom.js";
 import { drawJournal } from "./journal.js";
-import { answer, fetchFile, momentCard, nameForm } from "./moments.js";
+import { fetchFile } from "./media.js";
+import { answer, momentCard, nameForm } from "./moments.js";
 import { request, toast } from "./requests.js";
 import { state } from "./state.js";
 import { currentView, go, link, onView, showView } from "./views.js";

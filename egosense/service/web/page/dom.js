@@ -80,7 +80,10 @@ export function duration(seconds) {
 
 export const timeOfDay = (time, withSeconds = false) => new Date(time).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", second: withSeconds ? "2-digit" : undefined });
 
-export const dayAndTime = (time) => `${new Date(time).toLocaleDateString([], { weekday: "short", day: "numeric", month: "short" })}, ${timeOfDay(time)}`;
+export const dayAndTime = (time) => `${new Date(time).toLocaleDateString([], { weekday: "short", day: "numeric", month: "short", year: "numeric" })}, ${timeOfDay(time)}`;
+
+// Such as 2026-03-02, in this browser's zone.
+export const dayName = (date) => date.toLocaleDateString("sv");
 
 export function clock(seconds) {
   const whole = Math.max(0, Math.round(seconds));
@@ -101,6 +104,8 @@ export function syncChildren(parent, items, { key, create, update }) {
     const child = existing.get(String(key(item))) ?? create(item);
     child.dataset.key = key(item);
     update(child, item);
-    if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
+    // To move a child is to blur it, so the others are moved past the one in use.
+    if (child.parentNode && child.contains(document.activeElement)) child.after(...[...parent.children].slice(index, [...parent.children].indexOf(child)));
+    else if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
   });
 }

@@ -1,4 +1,4 @@
-import { drawActivities, drawBackground } from "./activities.js";
+import { drawActivities, drawBackground, followSensors } from "./activities.js";
 import { refreshDiary } from "./diary.js";
 import { byId, ignoreSecondClicks, setMessage, setText } from "./dom.js";
 import { drawHealth } from "./health.js";
@@ -14,9 +14,15 @@ import { drawTimeline } from "./timeline.js";
 import { showView } from "./views.js";
 
 const SOURCE_WORDS = { run: () => "", replay: (source) => `Replay of ${source}`, demo: () => "Demo: simulated wearer", journal: () => "Journal only" };
+const ENDINGS = {
+  run: ["Stopped", "egosense was stopped. This page reconnects when it runs again."],
+  replay: ["Finished", "The replay has ended. This is how it stood."],
+  demo: ["Finished", "The demo has ended. To use your own camera and microphone: `egosense run`."],
+  journal: ["Stopped", "The dashboard was stopped. This page reconnects when it runs again."],
+};
 const DRAWN_AFTER = {
   snapshot: [drawSource, drawNow, drawSensors, drawTimeline, drawActivities, drawBackground, drawHealth, drawTake, drawJournal, openView],
-  status: [drawSource, drawNow, drawSensors, drawBackground, drawHealth, drawTake],
+  status: [drawSource, drawNow, drawSensors, followSensors, drawBackground, drawHealth, drawTake],
   activities: [drawActivities, drawNow, drawTimeline],
   window: [drawNow, drawTimeline],
   start: [drawNow, drawTimeline, refreshDiary],
@@ -40,16 +46,23 @@ function drawSource() {
   setText(byId("source"), text);
 }
 
-function showConnection(trouble) {
-  byId("connection").dataset.state = trouble ? "unusable" : "live";
-  setText(byId("connection"), trouble ? "Disconnected" : "Connected");
+// `ending` is a word for it, if the service has ended in good order.
+function showConnection(trouble, ending = "") {
+  byId("connection").dataset.state = ending ? "off" : trouble ? "unusable" : "live";
+  setText(byId("connection"), ending || (trouble ? "Disconnected" : "Connected"));
   byId("offline").hidden = !trouble;
+  document.body.classList.toggle("ended", Boolean(ending));
   setMessage(byId("offline"), trouble);
   document.querySelector("main").inert = Boolean(trouble);
   if (!trouble) return;
   byId("take").hidden = true;
-  blankNow();
-  blankSensors();
+  blankNow(ending || "Not connected");
+  blankSensors(ending ? "ended" : "unknown", ending ? "" : "No connection.");
+}
+
+function showEnd() {
+  const [word, sentence] = ENDINGS[state.status?.kind ?? "run"];
+  showConnection(sentence, word);
 }
 
 function setUpTheme() {
@@ -75,5 +88,7 @@ follow({
     showConnection("");
     if (state.status) for (const draw of DRAWN_AFTER[message.type] ?? []) draw();
   },
-  onLost: showConnection,
+  // A service that is closing may answer one more probe, and is then no more lost than before.
+  onLost: (trouble) => document.body.classList.contains("ended") || showConnection(trouble),
+  onEnd: showEnd,
 });

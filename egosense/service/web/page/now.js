@@ -1,9 +1,12 @@
-// The activity, the top scores, and what each sensor contributed.
+// The activity, each track, the top scores, and what each sensor contributed.
 
 import { SENSOR_NAMES, byId, clock, element, forPage, percent, setMessage, setText } from "./dom.js";
 import { state } from "./state.js";
+import { BUILT_IN_TRACKS, inOrder } from "./tracks.js";
 
 const SHOWN_SCORES = 5;
+// Log-odds that fill a bar, and below which a sensor is said to lean only slightly.
+const [STRONG, SLIGHT] = [4, 1];
 
 export function drawNow() {
   const { window, status } = state;
@@ -13,29 +16,39 @@ export function drawNow() {
   const ranked = Object.entries(window?.scores ?? {}).sort((a, b) => b[1] - a[1]);
   const [verdict, detail] = describe(window, ranked);
   setText(byId("verdict"), verdict);
+  byId("verdict").title = verdict;
   setMessage(byId("verdict-detail"), detail);
+  drawTracks(window?.tracks ?? {});
   byId("verdict").classList.toggle("known", Boolean(window?.activity));
   byId("scores").replaceChildren(...ranked.slice(0, SHOWN_SCORES).map(scoreRow));
   const subject = window?.activity ?? ranked[0]?.[0];
   const caption = element("p", { className: "dim" }, `Evidence on “${subject}”${window?.activity ? "" : ", the top score"}`);
-  byId("evidence").replaceChildren(...(subject === undefined ? [] : [caption, ...Object.keys(SENSOR_NAMES).map(contribution)]));
+  byId("evidence").replaceChildren(...(subject === undefined ? [] : [caption, ...Object.keys(SENSOR_NAMES).map((sensor) => contribution(sensor, subject))]));
 }
 
-export function blankNow() {
-  setText(byId("verdict"), "Not connected");
+export function blankNow(verdict) {
+  setText(byId("verdict"), verdict);
   setText(byId("verdict-detail"), "");
   byId("verdict").classList.remove("known");
   byId("advice").hidden = true;
-  for (const id of ["scores", "evidence"]) byId(id).replaceChildren();
+  for (const id of ["scores", "evidence", "tracks"]) byId(id).replaceChildren();
+}
+
+function drawTracks(said) {
+  const tracks = inOrder([...BUILT_IN_TRACKS, ...Object.keys(said)]);
+  const cell = (track) => element("div", { className: said[track] ? "" : "dim", title: said[track] ?? "" }, element("dt", {}, track), element("dd", {}, said[track] ?? "–"));
+  byId("tracks").replaceChildren(...tracks.map(cell));
 }
 
 function withoutSensors() {
   const { kind, sensors } = state.status;
-  const all = Object.values(sensors);
-  if (kind !== "run" || !all.every((sensor) => sensor.state === "unusable" && sensor.device !== "phone")) {
-    return "Switch one on, or see below why it is not in use.";
-  }
-  return "Plug in a camera or a microphone, and it is picked up. Or use a phone: `egosense run --phone`.";
+  const on = Object.entries(sensors).filter(([, sensor]) => sensor.on);
+  if (!on.length) return "Every sensor is switched off. Switch one on below.";
+  // A device that has opened, or that the user has named, has a fault of its own to tell.
+  const [name, { reason } = {}] = on.find(([, { device, reason }]) => device && reason) ?? [];
+  if (name) return `${SENSOR_NAMES[name]}: ${reason}`;
+  const isBare = kind === "run" && on.every(([, sensor]) => sensor.state === "unusable");
+  return isBare ? "No device has opened; each says why below. Or use a phone: `egosense run --phone`." : "Waiting for their data.";
 }
 
 function describe(window, ranked) {
@@ -54,22 +67,30 @@ function meter(share) {
   return element("span", { className: "meter" }, bar);
 }
 
+const thresholdOf = (name) => state.activities.find((activity) => activity.name === name)?.threshold ?? 0.5;
+
 function scoreRow([name, score]) {
-  const threshold = state.activities.find((activity) => activity.name === name)?.threshold ?? 0.5;
+  const threshold = thresholdOf(name);
   const [bar, tick] = [meter(score), element("b")];
   tick.style.left = percent(threshold);
   bar.append(tick);
-  const className = score > threshold ? "above" : "";
+  const className = score >= threshold ? "above" : "";
   return element("li", { className }, element("span", { title: name }, name), bar, element("span", {}, score.toFixed(2)));
 }
 
-function contribution(sensor) {
-  const evidence = state.window?.evidence ?? {};
-  const total = Object.values(evidence).reduce((sum, part) => sum + Math.abs(part), 0);
-  const share = total ? Math.abs(evidence[sensor] ?? 0) / total : 0;
-  let words = `${Math.round(100 * share)}% ${evidence[sensor] < 0 ? "against" : "for"}`;
-  if (!share) words = state.window?.sensors.includes(sensor) ? "no evidence" : "not in use";
-  const column = element("div", {}, element("span", {}, SENSOR_NAMES[sensor]), meter(share), element("span", {}, words));
+const logit = (share) => Math.log(Math.max(share, 1e-9) / Math.max(1 - share, 1e-9));
+
+// Measured from the threshold, so that the parts add up to the result that is shown.
+function contribution(sensor, subject) {
+  const { evidence = {}, scores, sensors } = state.window;
+  const parts = Object.values(evidence);
+  const rest = logit(scores[subject]) - logit(thresholdOf(subject)) - parts.reduce((sum, part) => sum + part, 0);
+  const part = sensor in evidence ? evidence[sensor] + rest / parts.length : null;
+  const side = part < 0 ? "against" : "for";
+  const absence = sensors.includes(sensor) ? "no evidence" : "not in use";
+  const bar = meter(Math.abs(part) / STRONG / 2);
+  bar.append(element("b"));
+  const column = element("div", { className: side }, element("span", {}, SENSOR_NAMES[sensor]), bar, element("span", {}, part === null ? absence : Math.abs(part) < SLIGHT ? `slightly ${side}` : side));
   column.dataset.sensor = sensor;
   return column;
 }

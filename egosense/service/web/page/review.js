@@ -2,7 +2,8 @@
 
 import { drawBacktest } from "./backtest.js";
 import { button, byId, duration, element, oneAtATime, setText } from "./dom.js";
-import { answer, hush, momentCard, nameForm } from "./moments.js";
+import { hush } from "./media.js";
+import { answer, momentCard, nameForm } from "./moments.js";
 import { request } from "./requests.js";
 import { state } from "./state.js";
 import { currentView, go, onView, showView } from "./views.js";
@@ -15,7 +16,8 @@ const really = nameForm("It was really…", "Change", (name) => reply({ no: [wai
 let activity = "";
 let waiting = [];
 let skipped = new Set();
-let undoes = [];
+// What Back takes back, the latest last: { undo, isAnswer }.
+let steps = [];
 let isCurrent = () => false;
 
 onView("review", async (values, test) => {
@@ -26,7 +28,7 @@ onView("review", async (values, test) => {
   const wanted = values.get("activity") ?? (await latestActivity(status));
   if (!status || !test()) return;
   const chosen = known.find(({ id }) => id === wanted) ?? known[0];
-  if (chosen?.name !== activity) [skipped, undoes] = [new Set(), []];
+  if (chosen?.name !== activity) [skipped, steps] = [new Set(), []];
   [chooser.value, activity, waiting] = [chosen?.id, chosen?.name, []];
   byId("question").hidden = byId("backtest").hidden = byId("recurring").hidden = true;
   if (!status.recordings) return setText(byId("review-note"), "The journal is empty. Switch it on, or add recordings, under Diary.");
@@ -47,18 +49,20 @@ async function nextRound() {
   setText(byId("review-note"), "Looking for the moments that would teach most…");
   const found = await request("GET", `review?${new URLSearchParams({ activity, top: ROUND + skipped.size })}`);
   if (!test()) return;
-  waiting = (found ?? []).filter(({ id }) => !skipped.has(id)).slice(0, ROUND);
+  if (!found) return byId("review-note").replaceChildren("The moments could not be fetched. ", button("Try again", nextRound));
+  waiting = found.filter(({ id }) => !skipped.has(id)).slice(0, ROUND);
   ask();
-  if (found) drawBacktest(activity, test);
+  drawBacktest(activity, test);
 }
 
 function ask() {
   hush();
   const [moment] = waiting;
-  const count = undoes.length ? `${undoes.length} answered. ` : "";
+  const answered = steps.filter(({ isAnswer }) => isAnswer).length;
+  const count = answered ? `${answered} answered. ` : "";
   setText(byId("review-note"), moment ? `${count}Twenty answers go a long way.` : `${count}No moment is left to ask about.`);
   byId("question").hidden = !moment;
-  byId("undo-answer").disabled = !undoes.length;
+  byId("undo-answer").disabled = !steps.length;
   if (!moment) return;
   setText(byId("question-name"), activity);
   setText(byId("question-score"), `Score ${moment.score.toFixed(2)}`);
@@ -69,16 +73,28 @@ function ask() {
 
 const advance = () => (waiting.shift(), waiting.length ? ask() : nextRound());
 
+function askAgain(moment, undone) {
+  steps = steps.filter(({ undo }) => undo !== undone);
+  skipped.delete(moment.id);
+  waiting = [moment, ...waiting.filter(({ id }) => id !== moment.id)];
+  ask();
+}
+
+function skip() {
+  const [moment] = waiting;
+  const undo = () => askAgain(moment, undo);
+  skipped.add(moment.id);
+  steps.push({ undo, isAnswer: false });
+  advance();
+}
+
 const reply = oneAtATime(async (answers) => {
   const [[moment], asked] = [waiting, activity];
   const undo = await answer({ activity, ...answers }, () => {
-    if (asked !== activity) return;
-    undoes = undoes.filter((each) => each !== undo);
-    waiting.unshift(moment);
-    ask();
+    if (asked === activity) askAgain(moment, undo);
   });
   if (!undo || waiting[0] !== moment) return;
-  undoes.push(undo);
+  steps.push({ undo, isAnswer: true });
   await advance();
 });
 
@@ -101,8 +117,8 @@ function groupCard({ times, seconds, moments }) {
 byId("really").append(really);
 byId("yes").onclick = () => reply({ yes: [waiting[0].id] });
 byId("no").onclick = () => reply({ no: [waiting[0].id] });
-byId("skip").onclick = () => skipped.add(waiting[0].id) && advance();
-byId("undo-answer").onclick = oneAtATime(() => undoes.at(-1)());
+byId("skip").onclick = skip;
+byId("undo-answer").onclick = oneAtATime(() => steps.at(-1).undo());
 chooser.onchange = () => {
   chooser.blur();
   go("review", { activity: chooser.value });

@@ -11,6 +11,7 @@ const NOTHING = "Nothing in the journal can be found that way. Words find pictur
 
 const form = byId("search-form");
 const name = byId("teach-as");
+let namedFor = null;
 
 onView("search", async (values, isCurrent) => {
   const [words, like] = [values.get("words"), values.get("like")];
@@ -25,7 +26,9 @@ onView("search", async (values, isCurrent) => {
   const note = like ? `Moments that ${LIKE[values.get("sensors")] ?? "are like"} that one, best first.` : "Best first.";
   setText(byId("search-note"), !found ? "" : isEmpty ? "The journal is empty. Switch it on, or add recordings, under Diary." : found.length ? note : NOTHING);
   byId("teach-results").hidden = !found?.length;
-  name.value = words && !words.includes("?") ? words : name.value;
+  // A name from another search would be taught by mistake.
+  if (namedFor !== String(values)) name.value = words && !words.includes("?") ? words : "";
+  namedFor = String(values);
   byId("results").replaceChildren(...(found ?? []).map(resultCard));
 });
 

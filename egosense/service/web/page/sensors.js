@@ -43,8 +43,8 @@ export function drawSensors() {
 }
 
 // With no connection, nothing is known of any sensor.
-export function blankSensors() {
-  for (const card of Object.values(cards)) drawState(card, "unknown", "No connection.");
+export function blankSensors(name, cover) {
+  for (const card of Object.values(cards)) drawState(card, name, cover);
   byId("invitation").hidden = true;
 }
 

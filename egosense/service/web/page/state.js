@@ -8,6 +8,8 @@ export const state = {
   activities: [],
   events: [],
   availability: {},
+  // By track, the runs of names that give no events: [name, start, end].
+  context: {},
   // When `status` arrived, so that a countdown can run between messages.
   heardAt: 0,
 };
@@ -17,8 +19,8 @@ export const now = () => state.status.now + (performance.now() - state.heardAt) 
 export function apply(message) {
   switch (message.type) {
     case "snapshot": {
-      const { status, window, activities, events, availability } = message;
-      Object.assign(state, { status, window, activities, events, availability });
+      const { status, window, activities, events, availability, context } = message;
+      Object.assign(state, { status, window, activities, events, availability, context });
       state.heardAt = performance.now();
       followRenames();
       break;
@@ -54,6 +56,13 @@ function addWindow(window) {
     const last = state.availability[sensor].at(-1);
     if (last?.[1] === before) last[1] = window.end;
     else keep(state.availability[sensor], [before, window.end]);
+  }
+  for (const [track, name] of Object.entries(window.tracks ?? {})) {
+    if (!name || Object.hasOwn(window.scores, name)) continue;
+    if (!Object.hasOwn(state.context, track)) state.context[track] = [];
+    const last = state.context[track].at(-1);
+    if (last?.[0] === name && last[2] === before) last[2] = window.end;
+    else keep(state.context[track], [name, before, window.end]);
   }
   for (const event of state.events) if (!event.reason) event.end = window.end;
   state.window = window;

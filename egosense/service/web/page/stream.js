@@ -13,14 +13,15 @@ const LOST = "egosense has stopped, or cannot be reached. This page reconnects b
 
 let [behindAt, slowUntil] = [-Infinity, 0];
 
-export async function follow({ onMessage, onLost }) {
+export async function follow({ onMessage, onLost, onEnd }) {
   while (hasToken()) {
     // The service computes previews only while a page is looking.
     while (document.hidden) await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
     const ending = await listen(onMessage).catch(reportError);
     if (ending === "refused") break;
     if (ending === "faster") continue;
-    onLost(ending === "hidden" ? "Reconnecting…" : LOST);
+    if (ending === "ended") onEnd();
+    else onLost(ending === "hidden" ? "Reconnecting…" : LOST);
     await Promise.all([untilReachable(), sleep(200)]);
   }
   askForToken("Run `egosense dashboard`, and open the address that it prints.");
@@ -38,6 +39,7 @@ async function listen(onMessage) {
     if (!response?.ok) return response?.status === 401 ? "refused" : "lost";
     for await (const [name, data] of events(response)) {
       if (name === "message") onMessage(JSON.parse(data));
+      else if (name === "ended") return name;
       else if (name === "picture") showPreview({ sensor: "video", jpeg: data });
       else if (name === "signal") showPreview(JSON.parse(data));
       else {

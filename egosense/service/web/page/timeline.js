@@ -1,8 +1,9 @@
-// Events and sensor availability over time, and teaching from a span of it.
+// Each track and each sensor over time, and teaching from a span of it.
 
-import { SENSOR_NAMES, byId, clock, element, oneAtATime, percent, syncChildren } from "./dom.js";
+import { SENSOR_NAMES, byId, clock, element, oneAtATime, percent, setText, syncChildren } from "./dom.js";
 import { teach, toast } from "./requests.js";
 import { state } from "./state.js";
+import { byTrack, tinted } from "./tracks.js";
 
 const LEAST_DRAG_PIXELS = 6;
 const OFFERED_SECONDS = 10;
@@ -47,11 +48,13 @@ export function drawTimeline() {
   if (recording !== state.status.recording) form.hidden = true;
   place(byId("too-old"), 0, earliest);
   const events = state.events.filter(({ end }) => end > start);
+  const context = Object.entries(state.context).flatMap(([track, runs]) => runs.map(([activity, from, end]) => ({ id: from, track, activity, start: from, end })));
   byId("no-events").hidden = events.length > 0;
-  syncChildren(byId("event-lanes"), [...new Set(events.map(({ activity }) => activity))], {
-    key: (name) => name,
-    create: lane,
-    update: (row, name) => drawEvents(row.lastChild, events.filter(({ activity }) => activity === name)),
+  // Events come last, so that they lie over the context.
+  syncChildren(byId("event-lanes"), byTrack([...context.filter(({ end }) => end > start), ...events]), {
+    key: ([track]) => track,
+    create: ([track]) => lane(track),
+    update: (row, [, spans]) => drawSpans(row.lastChild, spans),
   });
   byId("sensor-lanes").replaceChildren(...Object.keys(state.status.sensors).map(sensorLane));
   const ticks = [0, 1, 2, 3, 4].map((step) => element("span", {}, clock(start + (seconds * step) / 4)));
@@ -59,14 +62,16 @@ export function drawTimeline() {
   drawSelection();
 }
 
-function drawEvents(track, events) {
-  syncChildren(track, events, {
+function drawSpans(track, spans) {
+  syncChildren(track, spans, {
     key: ({ id }) => id,
-    create: () => element("button"),
+    create: ({ activity_id }) => element(activity_id ? "button" : "i", { className: activity_id ? "bar" : "bar context" }, element("span")),
     update(button, event) {
-      place(button, event.start, event.end);
+      tinted(place(button, event.start, event.end), event.activity);
+      setText(button.firstChild, event.activity);
+      button.title = button.ariaLabel = `${event.activity}, ${clock(event.start)} to ${event.activity_id && !event.reason ? "now" : clock(event.end)}`;
+      if (!event.activity_id) return;
       button.classList.toggle("wrong", isWrong(event));
-      button.title = `${event.activity}, ${clock(event.start)} to ${event.reason ? clock(event.end) : "now"}`;
       button.onclick = () => {
         if (event.end < view().earliest + 1) return toast("That is too old to teach from here. With the journal on, the diary can correct it.");
         choose(event.start, event.end, event);

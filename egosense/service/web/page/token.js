@@ -20,12 +20,16 @@ export function askForToken(advice) {
   setMessage(text, advice);
   const field = element("input", { required: true, placeholder: "Or paste the address here", ariaLabel: "Address or token", className: "grow" });
   const form = element("form", { className: "fields" }, field, element("button", { className: "primary" }, "Open"));
-  form.onsubmit = (submit) => {
+  const refusal = element("p", { className: "notice", hidden: true });
+  form.onsubmit = async (submit) => {
     submit.preventDefault();
-    const token = field.value.trim().replace(/^.*token=|#.*$/g, "");
-    location.assign(`/?token=${encodeURIComponent(token)}`);
+    const address = `/?token=${encodeURIComponent(field.value.trim().replace(/^.*token=|#.*$/g, ""))}`;
+    const reply = await fetch(address).catch(() => null);
+    if (reply?.ok) return location.assign(address);
+    refusal.hidden = false;
+    refusal.textContent = reply ? "That is not this page’s address, or it is out of date. Paste all of it, with the part after “token=”." : "egosense did not answer. Is it still running?";
   };
   const icon = element("img", { src: "/page/icon.svg", alt: "", width: 56, height: 56 });
   for (const child of document.body.children) child.hidden = true;
-  document.body.append(element("section", { id: "gate", className: "card", role: "alert" }, icon, element("h1", {}, title), text, form));
+  document.body.append(element("section", { id: "gate", className: "card", role: "alert" }, icon, element("h1", {}, title), text, form, refusal));
 }

@@ -25,7 +25,12 @@ export function showView() {
   const { name, values } = currentView();
   const mine = ++turn;
   for (const view of document.querySelectorAll("main > div")) view.hidden = view.id !== `${name}-view`;
-  for (const tab of byId("tabs").children) tab.ariaCurrent = tab.hash === `#${name}` ? "page" : null;
+  for (const tab of byId("tabs").children) {
+    const isShown = tab.hash.split("?")[0] === `#${name}`;
+    tab.ariaCurrent = isShown ? "page" : null;
+    // So that coming back to a tab finds its day or its search.
+    if (isShown) tab.hash = location.hash || name;
+  }
   openers[name]?.(values, () => mine === turn);
 }
 
