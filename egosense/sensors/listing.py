@@ -11,7 +11,7 @@ from egosense.sensors.files.formats import MEDIA_SUFFIXES, NotARecording, refuse
 from egosense.sensors.files.manifest import is_label_file
 from egosense.sensors.files.photo import PHOTO_SUFFIXES
 from egosense.sensors.files.stills import open_photo_stream
-from egosense.sensors.imu.log import holds_numbers, read_log, sheets_of
+from egosense.sensors.imu.log import DEVICE_FORMATS, holds_numbers, read_log, sheets_of
 from egosense.sensors.imu.log_files import is_log_name
 from egosense.sensors.opening import open_source
 from egosense.sensors.options import SourceOptions
@@ -58,7 +58,7 @@ def _found(folder: Path, options: SourceOptions, join_photos: bool) -> Iterator[
 
 def _is_note(path: Path, options: SourceOptions) -> bool:
     """A damaged recording is no note: opening it says what is wrong."""
-    if path.suffix.lower() in (*MEDIA_SUFFIXES, *PHOTO_SUFFIXES):
+    if path.suffix.lower() in (*MEDIA_SUFFIXES, *PHOTO_SUFFIXES, *DEVICE_FORMATS, ".vrs"):
         return False
     try:
         if path.suffix.lower() in _PREVIEWS or not path.stat().st_size:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
@@ -12,15 +13,17 @@ from egosense.sensors.began import in_name, of_file, surest
 from egosense.sensors.ego4d import source as ego4d
 from egosense.sensors.ego4d.tree import open_tree, tree_holding
 from egosense.sensors.files import gopro
+from egosense.sensors.files.aria import open_vrs
+from egosense.sensors.files.audio import motion_in_wav
 from egosense.sensors.files.chapters import chapter_start, takes
 from egosense.sensors.files.exports import files_of, first_frame, open_export
 from egosense.sensors.files.folders import recordings_in
-from egosense.sensors.files.formats import MEDIA_SUFFIXES, refuse_if_not_read
+from egosense.sensors.files.formats import MEDIA_SUFFIXES, NotARecording, refuse_if_not_read
 from egosense.sensors.files.media import probe, without_pauses
 from egosense.sensors.files.photo import PHOTO_SUFFIXES, open_photo
 from egosense.sensors.files.stills import open_photo_stream
 from egosense.sensors.files.tracks import JoinedPictures, JoinedSound, Source
-from egosense.sensors.imu.log import NotAnImuLog, read_log, sheets_of
+from egosense.sensors.imu.log import DEVICE_FORMATS, NotAnImuLog, read_log, sheets_of
 from egosense.sensors.imu.log_files import MAX_FILES, is_log_name
 from egosense.sensors.imu.track import ImuTrack
 from egosense.sensors.options import NO_IMU, SourceOptions
@@ -77,8 +80,14 @@ def _open(name: str, path: Path, options: SourceOptions) -> Source:
         return Source(name, path, 0.0, photo, is_photo=True, files=(path,), began=photo.began)
     if path.is_dir() or path.suffix.lower() == ".zip":
         return open_export(name, path, options) or _open_folder(name, path, options)
-    if is_log_name(path.name) or path.suffix.lower() in (".gpmf", ".json"):
+    if (
+        is_log_name(path.name)
+        or path.suffix.lower() in (".gpmf", ".json", *DEVICE_FORMATS)
+        or motion_in_wav(path)
+    ):
         return _open_log(name, path, options)
+    if path.suffix.lower() == ".vrs":
+        return open_vrs(name, path)
     if tree := tree_holding(path):
         return ego4d.open_file(name, path, tree, options)
     return _open_take(name, path, [path], options)
@@ -100,7 +109,14 @@ def _open_folder(name: str, path: Path, options: SourceOptions) -> Source:
     photos = [file for file in files if file.suffix.lower() in PHOTO_SUFFIXES]
     media = takes(file for file in files if file.suffix.lower() in MEDIA_SUFFIXES)
     logs = (file for file in files if is_log_name(file.name) and file.suffix.lower() != ".zip")
-    if not (path.is_dir() and (photos or media)) or any(sheets_of(one, options) for one in logs):
+    has_table = path.is_dir() and any(sheets_of(one, options) for one in logs)
+    if path.is_dir() and not (has_table or photos or media):
+        if len(raw := [file for file in files if file.suffix.lower() in DEVICE_FORMATS]) == 1:
+            return _open_log(name, raw[0], options)
+        for file in filter(Path.is_file, files):
+            with suppress(NotARecording):
+                refuse_if_not_read(file)
+    if has_table or not (path.is_dir() and (photos or media)):
         source, left_out = _open_log(name, path, options), [*media, *photos]
     elif stream := open_photo_stream(name, path, photos):
         source, left_out = stream, list(media)
@@ -187,7 +203,9 @@ def _with_named_log(source: Source, path: Path, options: SourceOptions) -> Sourc
 
 
 def _read_imu(path: Path, options: SourceOptions) -> ImuTrack:
-    return gopro.read_bare(path) if path.suffix.lower() == ".gpmf" else read_log(path, options)
+    if path.suffix.lower() == ".gpmf":
+        return gopro.read_bare(path)
+    return motion_in_wav(path) or read_log(path, options)
 
 
 def _sidecars(path: Path) -> list[Path]:

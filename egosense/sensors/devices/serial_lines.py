@@ -99,7 +99,7 @@ class RowDecoder:
         return ImuChunk(times[valid], kept[:, :3], kept[:, 3:] if self._gyro else None)
 
     def _scaled(self, rows: Readings, axes: Axes) -> Readings:
-        return rows[:, axes.columns] * self._units[axes.dimension].scale
+        return self._units[axes.dimension].in_si(rows[:, axes.columns])
 
     def _infer_units(self, rows: Readings, times: Seconds) -> None:
         accel = self._units.get("accel") or inference.accel_unit(

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
 from egosense.sensors.chunks import AudioChunk, Floats
-from egosense.sensors.files.container import decode_from
+from egosense.sensors.files.container import decode_from, open_container
+from egosense.sensors.imu import axivity
+from egosense.sensors.imu.track import ImuTrack
 from egosense.sensors.zips import Stored
 
 CHUNK_SECONDS = 0.25
@@ -51,27 +55,44 @@ class AudioTrack:
             channels = stored if frame.format.is_planar else stored.reshape(frame.samples, -1).T
             is_full = count + frame.samples - sent > CHUNK_SECONDS * rate
             if held and (breaks or is_full or len(channels) != len(held[-1])):
-                yield AudioChunk(anchor + sent / rate, rate, _mono(np.hstack(held)))
+                yield AudioChunk(anchor + sent / rate, rate, mono(np.hstack(held)))
                 held, sent = [], count
             if breaks:
                 anchor, rate, sent, count = time, frame.sample_rate, 0, 0
             held.append(channels)
             count += frame.samples
         if held:
-            yield AudioChunk(anchor + sent / rate, rate, _mono(np.hstack(held)))
+            yield AudioChunk(anchor + sent / rate, rate, mono(np.hstack(held)))
 
 
-def _mono(stored: np.ndarray) -> Floats:
+def mono(stored: np.ndarray) -> Floats:
     """From (channels, samples), as the codec gives them."""
     samples = np.nan_to_num(stored.astype(np.float32, order="C"), copy=False)
     if stored.dtype.kind != "f":
         full_scale = 2.0 ** (8 * stored.itemsize - 1)
         samples = samples / full_scale - (stored.dtype.kind == "u")
-    mono = samples.mean(axis=0)
+    mixed = samples.mean(axis=0)
     if len(samples) > 1:
         powers = np.einsum("ij,ij->i", samples, samples)
-        if mono @ mono < _CANCELLED_POWER * powers.mean():
+        if mixed @ mixed < _CANCELLED_POWER * powers.mean():
             # A channel is inverted, as by a balanced microphone in a stereo socket.
             lead = samples[np.argmax(powers >= powers.max() / 4)]
-            mono = np.sign(samples @ lead) @ samples / len(samples)
-    return mono.clip(-1, 1)
+            mixed = np.sign(samples @ lead) @ samples / len(samples)
+    return mixed.clip(-1, 1)
+
+
+def motion_in_wav(path: Path) -> ImuTrack | None:
+    """An Axivity's readings, if that is what a WAV holds."""
+    is_wav = path.suffix.lower() == ".wav" and path.is_file()
+    return _wav_track(path, path.stat().st_mtime_ns) if is_wav else None
+
+
+@lru_cache(maxsize=8)
+def _wav_track(path: Path, _version: int) -> ImuTrack | None:
+    with open_container(path) as container:
+        if "Accel" not in axivity.wav_channels(container.metadata):
+            return None
+        pieces = (
+            frame.to_ndarray().reshape(frame.samples, -1) for frame in container.decode(audio=0)
+        )
+        return axivity.read_wav(container.metadata, container.streams.audio[0].rate, pieces)

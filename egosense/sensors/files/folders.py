@@ -13,8 +13,24 @@ from egosense.sensors.table import column_key
 
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
+# People's, Raven's and BirdNET's.
+_LABELS_ENDING = re.compile(
+    r"(?i)([-_. ](labels?|annotations?)|\.Table\.\d+\.selections|\.BirdNET\.selection\.table)$"
+)
 _MAX_FOLDERS = 2000
-_NOT_RECORDINGS = (".json", ".eaf", ".boris", ".aup3", ".srt", ".vtt", ".xml", ".thm", ".lrv")
+_NOT_RECORDINGS = (
+    ".json",
+    ".eaf",
+    ".pfsx",
+    ".textgrid",
+    ".boris",
+    ".aup3",
+    ".srt",
+    ".vtt",
+    ".xml",
+    ".thm",
+    ".lrv",
+)
 
 
 def children(folder: Path) -> list[Path]:
@@ -54,12 +70,16 @@ class RecordingFinder:
         if self._column == "source" and Path(written).exists():
             return Path(os.path.normpath(Path(written).absolute()))
         if "/" not in written or Path(written).is_absolute() or PureWindowsPath(written).drive:
-            return self._only(path.name, self._by_name.get(path.name, [])) or path
+            # Label Studio puts eight random digits before the name of an upload.
+            name = (
+                path.name if path.name in self._by_name else re.sub(r"^[\da-f]{8}-", "", path.name)
+            )
+            return self._only(name, self._by_name.get(name, [])) or path
         return path
 
     @cached_property
     def _with_same_stem(self) -> Path:
-        stem = re.sub(r"(?i)[-_. ](labels?|annotations?)$", "", self._manifest.stem)
+        stem = _LABELS_ENDING.sub("", self._manifest.stem)
         beside = [path for path in self._folder.iterdir() if _stem(path.name) == stem]
         if found := self._only(stem, beside):
             return found

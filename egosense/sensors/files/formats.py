@@ -19,10 +19,7 @@ _OWN_TOOLS = "Write its time and acceleration to a CSV with"
 _NOT_READ = {
     r"xlsx?|ods|numbers": ("a spreadsheet, not a CSV", _AS_CSV),
     r"sqlite3?": ("a database, not a CSV", _AS_CSV),
-    r"cwa": ("an Axivity log", "In OMGUI, choose Export Raw CSV."),
-    r"gt3x": ("an ActiGraph log", "In ActiLife, export it as RAW CSV."),
-    r"agd": ("ActiGraph's counts", "In ActiLife, export the .gt3x as RAW CSV."),
-    r"vrs": ("a Project Aria recording", "Export its video with vrs_to_mp4."),
+    r"agd": ("ActiGraph's counts", "Give the .gt3x file."),
     r"fit": ("a FIT activity", f"{_OWN_TOOLS} Garmin's FIT SDK."),
     r"mat": ("MATLAB's data", f"{_OWN_TOOLS} writetimetable."),
     r"bag|mcap|db3": ("a ROS bag", f"{_OWN_TOOLS} rostopic echo -p, or PlotJuggler."),
@@ -34,7 +31,10 @@ _NOT_READ = {
 }
 # The same, by how the file begins.
 _SIGNATURES = {
-    rb'"Meas"\s*:|"Array(Acc|Gyro)"': ("a Movesense log", f"{_OWN_TOOLS} Movesense's converter."),
+    rb'"Meas"\s*:|"Array(Acc|Gyro)"': (
+        "a Movesense log",
+        "Convert its times, ArrayAcc and ArrayGyro to a CSV with a row for each sample.",
+    ),
     rb'"ts"\s*:\s*\d+.*"(ac|gy|gp|gidx)"\s*:|"timestamp".*"data".*"(accelerometer|gaze2d)"': (
         "a Tobii Glasses log",
         "In Tobii Pro Lab, export its accelerometer and gyroscope as TSV.",

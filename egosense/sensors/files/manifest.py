@@ -10,7 +10,7 @@ from pathlib import Path
 from egosense.errors import InputError
 from egosense.sensors import table
 from egosense.sensors.files.folders import RecordingFinder
-from egosense.sensors.files.labels import exports
+from egosense.sensors.files.labels import annotations, exports
 from egosense.sensors.files.labels.columns import SpanReader, is_header, names_files, read_columns
 
 _SAMPLE_ROWS = 200
@@ -47,6 +47,8 @@ def iter_manifest(path: Path, *, labelled: bool = True) -> Iterator[ManifestRow]
     first = list(islice(rows, _SAMPLE_ROWS))
     sample = [cells for _, cells in first]
     if not first:
+        if path.suffix.lower() in annotations.SUFFIXES:
+            raise InputError(f"{path} has no labelled spans. Annotate some, and save it again.")
         raise InputError(f"{path} has no rows below its header. List a recording on each line.")
     try:
         columns = read_columns(names, sample)
@@ -61,6 +63,9 @@ def iter_manifest(path: Path, *, labelled: bool = True) -> Iterator[ManifestRow]
             recording = recordings.named(_text(cells, columns.path))
             split = split_name(_text(cells, columns.split))
             label = _first_spelling(_text(cells, columns.label), labels)
+            _check_label(label)
+            if labelled and not label and spans.is_eventless(cells):
+                split = "unlabelled"
             if labelled and not label and split != "unlabelled":
                 raise InputError('No label. Fill the column "label", or set split to unlabelled.')
             start, end = spans.read(cells)
@@ -88,19 +93,37 @@ def split_name(text: str) -> str:
 
 def _table(path: Path) -> tuple[list[str], Iterator[exports.Numbered]]:
     """The columns' names, and a row for each span."""
+    if path.suffix.lower() in annotations.SUFFIXES:
+        return annotations.read_document(path)
     head = table.read_head(path)
     if exports.is_audacity(head):
-        return exports.AUDACITY_COLUMNS, exports.audacity_rows(path)
+        return exports.SPAN_COLUMNS, exports.audacity_rows(path)
     header = table.find_header(head, is_header, separators=table.MARKS)
+    if header is None and exports.is_elan(head):
+        return exports.SPAN_COLUMNS, exports.elan_rows(path)
     header = header or table.find_header(head[:1], names_files, separators=table.MARKS)
     if header is None:
         raise InputError(
             f"{path} has no column named 'path'. Add a header line that names the columns, "
             "separated by commas, such as: path,label,start,end"
         )
+    if annotations.is_label_studio(header.cells):
+        return annotations.label_studio_table(path, header)
+    if exports.is_raven(header.cells):
+        return exports.raven_table(path, header)
     if exports.is_boris(header.cells):
         return exports.BORIS_COLUMNS, exports.boris_rows(path, header, head[: header.index])
     return header.cells, table.rows_below(path, header)
+
+
+def _check_label(label: str) -> None:
+    if "\N{REPLACEMENT CHARACTER}" in label:
+        raise InputError(f"The label {label!r} has a byte that is not UTF-8. Type it again.")
+    if re.match(r'\[?\{"|\["', label):
+        raise InputError(
+            "The label is JSON. Give the annotation tool's export unchanged, or write a row for "
+            "each span, with one name as its label."
+        )
 
 
 def _text(cells: list[str], column: int | None) -> str:

@@ -115,7 +115,9 @@ def _default(streams: list[Any]) -> Any:
 def _video_track(path: Stored, stream: Any, start: float, end: float) -> VideoTrack:
     rate = float(stream.average_rate or stream.guessed_rate or 25)
     codec = stream.codec_context
-    return VideoTrack(path, stream.index, start, end, rate, codec.width, codec.height)
+    return VideoTrack(
+        path, stream.index, start, end, rate, codec.width, codec.height, codec.color_trc
+    )
 
 
 def _spans(

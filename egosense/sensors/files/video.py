@@ -5,12 +5,14 @@ import struct
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from egosense.sensors.chunks import Pixels, VideoFrame
+from egosense.sensors.files import hdr
 from egosense.sensors.files.container import decode_from
 from egosense.sensors.zips import Stored
 
@@ -19,7 +21,8 @@ _STAMP_ROUNDING = 0.001
 # The most that H.264 and H.265 hold back.
 _REORDERED_FRAMES = 16
 # swscale's BILINEAR, ACCURATE_RND and FULL_CHR_H_INT. PyAV names the last two only from 18 on.
-_ANTIALIASED = 0x2 | 0x40000 | 0x2000
+_BILINEAR = 0x2
+_ANTIALIASED = _BILINEAR | 0x40000 | 0x2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,8 @@ class VideoTrack:
     rate: float
     width: int
     height: int
+    # FFmpeg's number for its transfer function.
+    transfer: int = 0
     # Two views side by side, of which the left is used.
     is_stereo: bool = False
     # Spans that hold no real picture.
@@ -64,8 +69,12 @@ class VideoTrack:
 
     def _picture(self, frame: av.VideoFrame, reformatter: VideoReformatter, size: int) -> Pixels:
         width = 2 * size if self.is_stereo else size
-        scaled = reformatter.reformat(frame, width, size, "rgb24", interpolation=_ANTIALIASED)
-        return np.asarray(scaled.to_ndarray()[:, :size], np.uint8)
+        is_hdr = self.transfer in (hdr.PQ, hdr.HLG)
+        # With FULL_CHR_H_INT, swscale garbles 16-bit RGB.
+        form, flags = ("rgb48le", _BILINEAR) if is_hdr else ("rgb24", _ANTIALIASED)
+        scaled = reformatter.reformat(frame, width, size, form, interpolation=flags)
+        rgb: Any = scaled.to_ndarray()[:, :size]
+        return hdr.tone_mapped(rgb, self.transfer) if is_hdr else rgb
 
 
 def _display_matrix(frame: av.VideoFrame) -> tuple[int, ...]:

@@ -16,6 +16,10 @@ from egosense.sensors.imu.sheet import number_or_nan
 
 # Where rows have no times, a rate at which to average them.
 _ANY_RATE = 50
+FOR_UNSIGNED = (
+    "are never negative, like raw counts around an offset. From the data sheet, give --imu-units "
+    "g/N@Z, where N is the counts in one g and Z the count at 0 g. If they are signed, Z is 0."
+)
 
 
 def _columns_syntax(row: Sequence[str]) -> str:

@@ -15,7 +15,7 @@ from egosense.sensors.chunks import GRAVITY, Seconds
 from egosense.sensors.imu import units
 from egosense.sensors.imu.log_files import LogFile
 from egosense.sensors.imu.series import Readings
-from egosense.sensors.imu.sheet import Sheet
+from egosense.sensors.imu.sheet import GYROFLOW_TITLE, Sheet
 from egosense.sensors.imu.units import Dimension, Unit
 
 _SI: dict[Dimension, Unit] = {"accel": units.METRES_PER_S2, "gyro": units.RADIANS_PER_S}
@@ -58,7 +58,7 @@ def identify(sheets: Sequence[Sheet], files: Sequence[LogFile]) -> App:
     sheet = sheets[0]
     times = {table.column_key(time.name) for time in sheet.layout.times}
     beside = {file.name.lower(): file for file in files}
-    if sheet.preamble and re.match(r"(GYROFLOW|CAMERA) IMU LOG", sheet.preamble[0].upper()):
+    if sheet.preamble and GYROFLOW_TITLE.match(sheet.preamble[0]):
         return _gyroflow(sheet)
     if "canonical_timestamp_ms" in times:
         return App("Ego4D", _SI, on_video_clock=True)

@@ -24,6 +24,8 @@ _QUANTITIES: dict[str, Quantity] = {
     r"gyr|giro|angular|angvel|omega|rot(ation)?rate|drehrate|^(raw|imu)?(g|gy|w|wrss|as)$": "gyro",
     r"acc|acel|beschleunigung|^(raw|imu)?(a|ac|arss)$": "accel",
 }
+# A magnetometer, a quaternion and a position, for short.
+_OTHER_STEMS = ("m", "b", "q", "p", "pos")
 _TIME = re.compile(
     r"time|stamp|epoch|elapsed|zeit|tiempo|temps|tempo|^(t|ts|date|clock|utc|ticks?)$"
 )
@@ -115,6 +117,8 @@ class ColumnLayout:
     selector: int | None
     # Names of quantities that have only one or two of their axes.
     incomplete: tuple[str, ...]
+    # Names of three axes whose quantity is not known.
+    unknown: tuple[str, ...] = ()
 
 
 def quantity_named(text: str) -> Quantity | None:
@@ -139,7 +143,7 @@ def read_header(cells: Sequence[str], *, file_name: str = "") -> ColumnLayout:
             selector = column
         elif found := _stem_and_axis(words):
             stems.setdefault((found[0], unit), {}).setdefault(found[1], column)
-    axes, incomplete = [], []
+    axes, incomplete, unknown = [], [], []
     for (stem, unit), places in stems.items():
         quantity = _quantity(stem, unit, file_name)
         name = ", ".join(cells[places[axis]] for axis in sorted(places))
@@ -148,9 +152,16 @@ def read_header(cells: Sequence[str], *, file_name: str = "") -> ColumnLayout:
             axes.append(Axes(name, quantity, (places["x"], places["y"], places["z"]), unit))
         elif quantity != "other" and len(places) == 2:
             incomplete.append(name)
+        elif len(places) == 3 and not quantity_named(stem) and stem not in _OTHER_STEMS:
+            unknown.append(name)
     bare = any(not stem for stem, _ in stems)
     return ColumnLayout(
-        len(cells), tuple(axes), tuple(times), selector if bare else None, tuple(incomplete)
+        len(cells),
+        tuple(axes),
+        tuple(times),
+        selector if bare else None,
+        tuple(incomplete),
+        tuple(unknown),
     )
 
 

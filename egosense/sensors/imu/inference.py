@@ -69,6 +69,13 @@ def is_swung(times: Seconds, accel: Readings) -> bool:
     return GRAVITY < steady < min(GRAVITY + shaking, _MAX_SWUNG_ACCEL)
 
 
+def is_unsigned(accel: Readings) -> bool:
+    """Whether these look like a converter's counts, which lie around the middle of its range."""
+    means = accel.mean(axis=0)
+    is_counted = accel.min() > 0 and means.min() > 20 and (accel == accel.round()).all()
+    return bool(is_counted and means.min() > 0.3 * means.max())
+
+
 def resting_magnitude(times: Seconds, accel: Readings) -> float | None:
     """Gravity in the log's own unit. None if the sensor is never still."""
     magnitudes = _bin_magnitudes(times, accel)

@@ -180,7 +180,7 @@ def _values(block: Block, axes: Axes) -> Readings:
     values = np.column_stack([block[column] for column in axes.columns])
     if axes.attitude and axes.unit:
         rotations = np.column_stack([block[column] for column in axes.attitude.columns])
-        return axes.attitude.with_gravity(axes.name, values * axes.unit.scale, rotations)
+        return axes.attitude.with_gravity(axes.name, axes.unit.in_si(values), rotations)
     return values
 
 

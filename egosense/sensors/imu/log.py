@@ -11,6 +11,8 @@ from egosense.errors import InputError
 from egosense.sensors import table
 from egosense.sensors.chunks import GRAVITY, Seconds
 from egosense.sensors.imu import advice, apps, inference, units
+from egosense.sensors.imu.actigraph import read_gt3x
+from egosense.sensors.imu.axivity import read_cwa
 from egosense.sensors.imu.columns import (
     QUATERNION_ADVICE,
     Axes,
@@ -28,6 +30,7 @@ from egosense.sensors.imu.track import ImuTrack, Signal
 from egosense.sensors.imu.units import Unit
 from egosense.sensors.options import SourceOptions
 
+DEVICE_FORMATS = {".cwa": read_cwa, ".gt3x": read_gt3x}
 _EXCERPT_PAGES = 6
 _CREDIBLE_GRAVITY = (0.5 * GRAVITY, 1.6 * GRAVITY)
 
@@ -63,6 +66,8 @@ def holds_numbers(path: Path) -> bool:
 def _read(
     path: Path, files: tuple[LogFile, ...], _version: object, options: SourceOptions
 ) -> ImuTrack:
+    if read := DEVICE_FORMATS.get(path.suffix.lower()):
+        return read(path)
     units.check_rate(options.imu_rate)
     sheets = sheets_of(path, options)
     if not sheets:
@@ -111,10 +116,13 @@ class _LoadedAxes:
     @cached_property
     def excerpt(self) -> tuple[Seconds, Readings]:
         """About a minute of samples from all over the log, to infer units from."""
-        pages = self.series.pages[:: math.ceil(len(self.series.pages) / _EXCERPT_PAGES)]
+        pages = self.series.active_pages or self.series.pages
+        pages = pages[:: math.ceil(len(pages) / _EXCERPT_PAGES)]
         parts = [self.series.read(page * PAGE_SECONDS, (page + 1) * PAGE_SECONDS) for page in pages]
         times, values = map(np.concatenate, zip(*parts, strict=True))
-        return times, values.clip(-1e12, 1e12)
+        # A logger that sleeps writes zeros, whereas a gyroscope at rest may read them.
+        awake = values.any(axis=1) | (self.axes.quantity == "gyro" or not values.any())
+        return times[awake], values[awake].clip(-1e12, 1e12)
 
     def __str__(self) -> str:
         return f"{self.axes.name} in {self.sheet.file.name}"
@@ -215,7 +223,9 @@ class _TrackBuilder:
         times, values = columns.excerpt
         if not (unit := self._stated(columns) or inference.accel_unit(times, values)):
             return None
-        values = values * unit.scale
+        if self._given.get("accel") and unit.zero is None and inference.is_unsigned(values):
+            raise InputError(f"{columns} {advice.FOR_UNSIGNED}")
+        values = unit.in_si(values)
         steady = inference.steady_magnitude(times, values)
         if columns.axes.quantity != "linear" and inference.is_swung(times, values):
             return unit
@@ -237,10 +247,14 @@ class _TrackBuilder:
                 "too; if it is in a file of its own, name the folder that holds both."
             )
         columns, unit = tried[0], self._stated(tried[0])
-        steady = inference.steady_magnitude(*columns.excerpt)
+        times, values = columns.excerpt
+        if inference.is_unsigned(values) and not (unit and unit.zero is not None):
+            return InputError(f"{columns} {advice.FOR_UNSIGNED}")
+        values = values - ((unit and unit.zero) or 0.0)
+        steady = inference.steady_magnitude(times, values)
         is_small = steady * abs(unit.scale) < _CREDIBLE_GRAVITY[0] if unit else steady < 0.6
         if columns.axes.quantity == "linear" or (
-            is_small and not advice.fitting_unit(*columns.excerpt)
+            is_small and not advice.fitting_unit(times, values)
         ):
             return InputError(
                 f"{self._path} has acceleration with gravity removed. Record "
@@ -249,7 +263,7 @@ class _TrackBuilder:
             )
         return InputError(
             f"The acceleration in {self._path} averages {steady:.5g}, which is not gravity in "
-            f"{unit.name if unit else 'g or m/s²'}. {advice.for_accel_unit(*columns.excerpt)}"
+            f"{unit.name if unit else 'g or m/s²'}. {advice.for_accel_unit(times, values)}"
         )
 
     def _gyroscope(self, track: ImuTrack, accel_unit: Unit) -> Signal | None:
@@ -257,6 +271,10 @@ class _TrackBuilder:
         if columns is None:
             if any(a.quantity == "gyro" for one in self._loaded.values() for a in one.series):
                 self._assumed.append("the gyroscope's columns hold no complete readings")
+            for name in (name for sheet in self._sheets for name in sheet.layout.unknown):
+                self._assumed.append(
+                    f"{name} were not used; if they are a gyroscope, see --imu-columns"
+                )
             return None
         if not track.start - 1 < columns.series.last or not columns.series.first < track.end + 1:
             raise InputError(
@@ -264,6 +282,11 @@ class _TrackBuilder:
                 "same time. Keep one recording in a folder, or name the accelerometer's file."
             )
         unit = self._stated(columns) or self._infer_gyro_unit(columns, track, accel_unit)
+        if unit.zero is None and accel_unit.zero and self._given.get("gyro"):
+            raise InputError(
+                f"Beside unsigned acceleration, {columns} need the count that means no turning "
+                f"too: add @Z to their unit, as in --imu-units {unit.name}@0 if they are signed."
+            )
         return self._signal("gyroscope", columns, unit)
 
     def _infer_gyro_unit(self, columns: _LoadedAxes, track: ImuTrack, accel_unit: Unit) -> Unit:
@@ -294,7 +317,9 @@ class _TrackBuilder:
         self._understood.append(f"{role}: {columns}, {unit.name} ({source})")
         if twins := _identical_axes(columns.excerpt[1]):
             self._assumed.append(f"the {role}'s {twins} are the same column: an axis is lost")
-        return Signal(columns.series, self._app.axes * unit.scale * self._sign(unit))
+        return Signal(
+            columns.series, self._app.axes * unit.scale * self._sign(unit), unit.zero or 0.0
+        )
 
     def _sign(self, unit: Unit) -> float:
         return self._app.accel_sign if unit.dimension == "accel" and not unit.is_signed else 1.0

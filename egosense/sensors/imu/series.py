@@ -5,7 +5,9 @@ import tempfile
 import threading
 import weakref
 from collections import Counter, defaultdict
+from contextlib import suppress
 from itertools import pairwise
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +24,8 @@ _STRAY_PAGES = 6
 _MAX_PAUSE_DAYS = 31
 _DAY_PAGES = 24 * 3600 / PAGE_SECONDS
 _IN_MEMORY_BYTES = 1 << 20
-_ROW_BYTES = 4 * 8
+# No IMU resolves more than a float32 holds.
+_ROW = np.dtype([("time", "f8"), ("values", "f4", 3)])
 
 
 class Series:
@@ -34,11 +37,12 @@ class Series:
 
     def __init__(self) -> None:
         self._spool = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
-        weakref.finalize(self, self._spool.close)
+        weakref.finalize(self, _discard, self._spool)
         self._lock = threading.Lock()
         # For each page, the byte offset and the number of rows of each run of it in the spool.
         self._runs: dict[int, list[tuple[int, int]]] = defaultdict(list)
         self._counts: Counter[int] = Counter()
+        self._active: set[int] = set()
         self.pages: list[int] = []
         # The number of rows that were dropped for their corrupt times.
         self.strays = 0
@@ -58,10 +62,28 @@ class Series:
             np.floor(rows[:, 0] / PAGE_SECONDS), return_index=True, return_counts=True
         )
         for page, start, count in zip(map(int, pages), starts, counts.tolist(), strict=True):
-            self._runs[page].append((self._spool.tell() + int(start) * _ROW_BYTES, count))
+            self._runs[page].append((self._spool.tell() + int(start) * _ROW.itemsize, count))
             self._counts[page] += count
-        self._spool.write(rows.tobytes())
+        self._active.update(
+            map(int, pages[np.logical_or.reduceat(rows[:, 1:].any(axis=1), starts)])
+        )
+        packed = np.empty(len(rows), _ROW)
+        packed["time"], packed["values"] = rows[:, 0], rows[:, 1:].clip(-1e30, 1e30)
+        try:
+            self._spool.write(packed.tobytes())
+            self._spool.flush()
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep the log's readings in {tempfile.gettempdir()}: {error.strerror}. A "
+                "day at 100 Hz takes 175 MB for each sensor. Free some space there, or set TMPDIR "
+                "to another folder."
+            ) from None
         return whole
+
+    @property
+    def active_pages(self) -> list[int]:
+        """Those that hold anything but zeros."""
+        return [page for page in self.pages if page in self._active]
 
     def finish(self) -> "Series":
         if not self._counts:
@@ -90,8 +112,9 @@ class Series:
         with self._lock:
             for offset, count in self._runs.get(page, ()):
                 self._spool.seek(offset)
-                parts.append(self._spool.read(count * _ROW_BYTES))
-        return _in_time_order(np.frombuffer(bytearray().join(parts)).reshape(-1, 4))
+                parts.append(self._spool.read(count * _ROW.itemsize))
+        packed = np.frombuffer(b"".join(parts), _ROW)
+        return _in_time_order(np.column_stack([packed["time"], packed["values"]]))
 
     def _spread(self, page: int) -> Readings:
         """A coarse clock stamps several samples alike: space them out toward the next stamp."""
@@ -128,6 +151,12 @@ class Series:
 
     def _keeps_pace(self, page: int) -> bool:
         return self.step / 10 < usual_step(self._rows(page)[:, 0]) < self.step * 10
+
+
+def _discard(spool: IO[bytes]) -> None:
+    # On a full disk, closing tries to write again.
+    with suppress(OSError):
+        spool.close()
 
 
 def _clusters(pages: list[int], max_gap: float) -> list[list[int]]:

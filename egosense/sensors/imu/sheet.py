@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -23,6 +24,7 @@ from egosense.text import counted
 
 Converter = Callable[[str], float]
 
+GYROFLOW_TITLE = re.compile(r"(GYROFLOW|CAMERA) IMU LOG", re.IGNORECASE)
 _BLOCK_LINES = 4096
 _FEW_LINES = 64
 # More unreadable rows than this share means a misread file rather than a few damaged lines.
@@ -242,6 +244,9 @@ def _named_table(head: list[str], file_name: str) -> _Table | None:
     if header is None:
         return None
     cells, first = header.cells, header.index + 1
+    if GYROFLOW_TITLE.match(head[0]):
+        # RunCam calls its gyroscope's axes rx, ry and rz.
+        cells = [re.sub(r"(?i)^r(?=[xyz]$)", "g", cell) for cell in cells]
     next_line = "".join(head[first : first + 1])
     below = table.split(next_line, header.separator)
     # A row of units may follow the header, or a row of sensors' names stand above it.

@@ -1,7 +1,7 @@
 """An accelerometer and a gyroscope, each on its own times, joined into chunks."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +9,14 @@ from numpy.typing import NDArray
 from egosense.sensors.began import UNDATED, Began
 from egosense.sensors.chunks import ImuChunk, Seconds
 from egosense.sensors.imu.series import PAGE_SECONDS, Readings, Series
+from egosense.sensors.imu.units import Unit
 
 CHUNK_SECONDS = 0.25
 # Beyond any wearable's range, in m/s² or rad/s: such a reading is corrupt.
 MAX_READING = 10_000.0
+
+# Some rows of a log: their times, acceleration and, if it has any, angular speed.
+Batch = tuple[Seconds, np.ndarray, np.ndarray | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,11 +26,13 @@ class Signal:
     series: Series
     # Turns a stored row into SI units on the output's axes.
     matrix: Readings = field(default_factory=lambda: np.eye(3))
+    # What is stored for a reading of zero.
+    zero: float = 0.0
 
     def read(self, start: float, end: float) -> tuple[Seconds, Readings]:
         times, values = self.series.read(start, end)
         with np.errstate(over="ignore", invalid="ignore"):
-            values = values @ self.matrix.T
+            values = (values - self.zero) @ self.matrix.T
         valid = (np.abs(values) < MAX_READING).all(axis=1)
         return times[valid], values[valid]
 
@@ -78,6 +84,11 @@ class ImuTrack:
     def rate(self) -> float:
         return 1 / self.accel.series.step
 
+    def dated(self, first: Began, *, assumed: Sequence[str] = ()) -> "ImuTrack":
+        """`first` is when its first sample was taken."""
+        epoch = first if first == UNDATED else first.shifted(-self.accel.series.first)
+        return replace(self, epoch=epoch, assumed=(*self.assumed, *assumed))
+
     def blocks(self, start: float, end: float) -> Iterator[ImuChunk]:
         """A few seconds at a time. Where the gyroscope has a gap, a block has none."""
         for times, accel in self.accel.pages(start + self.origin, end + self.origin):
@@ -92,11 +103,31 @@ class ImuTrack:
         if self.gravity and len(times):
             gravity, covered = self.gravity.at(times, step=step)
             times, accel = times[covered], (accel + gravity)[covered]
+        # No sensor reads exactly nothing: a logger that sleeps writes zeros.
+        if not (awake := accel.any(axis=1)).all():
+            times, accel = times[awake], accel[awake]
         if len(times):
             gyro, covered = (
                 self.gyro.at(times, step=step) if self.gyro else (accel, np.zeros(len(times), bool))
             )
             yield from by_coverage(times - self.origin, accel, gyro, covered)
+
+
+def track_of(
+    batches: Iterable[Batch], accel_unit: Unit, gyro_unit: Unit | None, understood: str
+) -> ImuTrack | None:
+    """For a format whose units are fixed. None if it has no readings."""
+    accel, gyro = Series(), Series()
+    for times, accelerations, speeds in batches:
+        accel.add(times, accelerations)
+        if speeds is not None:
+            gyro.add(times, speeds)
+    if not accel.finish().step:
+        return None
+    turning = (
+        Signal(gyro, np.eye(3) * gyro_unit.scale) if gyro_unit and gyro.finish().step else None
+    )
+    return ImuTrack(Signal(accel, np.eye(3) * accel_unit.scale), turning, understood=(understood,))
 
 
 def interpolate(

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from egosense.errors import InputError
 from egosense.sensors.chunks import GRAVITY
 
@@ -19,6 +21,11 @@ class Unit:
     dimension: Dimension
     # Multiplies a reading into seconds, m/s² or rad/s.
     scale: float
+    # The count that means zero, where the user gave one.
+    zero: float | None = None
+
+    def in_si(self, readings: np.ndarray) -> np.ndarray:
+        return (readings - (self.zero or 0.0)) * self.scale
 
     @property
     def is_counts(self) -> bool:
@@ -71,18 +78,23 @@ def find_unit(text: str) -> Unit | None:
 
 
 def parse_units(text: str | None) -> dict[Dimension, Unit]:
-    """Read `--imu-units`, such as "g,deg/s,ms", "g/16384" for raw counts, or "-g" to negate."""
+    """Read `--imu-units`, such as "g,deg/s,ms", "g/16384" for raw counts, or "-g" to negate.
+
+    "g/102@512" is for counts in which 512 means zero.
+    """
     units: dict[Dimension, Unit] = {}
     for part in filter(None, (part.strip() for part in (text or "").split(","))):
         sign = part[0] if part[0] in "+-" else ""
-        counted = re.fullmatch(r"(.+)/(\d*\.?\d+)", part)
-        unit = find_unit(counted[1] if counted else part)
+        scaled, at, zero = part.partition("@")
+        counted = re.fullmatch(r"(.+)/(\d*\.?\d+)", scaled)
+        unit = find_unit(counted[1] if counted else scaled)
         counts = float(counted[2]) if counted else 1.0
         if (
             unit is None
             or unit.dimension in units
             or not counts
-            or (sign and unit.dimension == "time")
+            or ((sign or at) and unit.dimension == "time")
+            or (at and not re.fullmatch(r"\d*\.?\d+", zero))
         ):
             raise InputError(
                 f"Cannot use {part!r} in --imu-units. Give one unit each for any of acceleration "
@@ -91,6 +103,9 @@ def parse_units(text: str | None) -> dict[Dimension, Unit]:
             )
         name = f"{unit.name}/{counts:g}" if counted else unit.name
         units[unit.dimension] = replace(
-            unit, name=sign + name, scale=unit.scale / (-counts if sign == "-" else counts)
+            unit,
+            name=sign + name + at + zero,
+            zero=float(zero) if at else None,
+            scale=unit.scale / (-counts if sign == "-" else counts),
         )
     return units

@@ -17,7 +17,7 @@ from egosense.sensors.table import MISSING, column_key
 # In order of preference, without spaces or punctuation.
 _PATHS = (
     *("path", "filepath", "mediafilepath", "mediafilename", "mediafile", "videopath", "audiopath"),
-    *("beginpath", "file", "filename", "videofile", "audiofile", "audiofilepath", "beginfile"),
+    *("file", "filename", "videofile", "audiofile", "audiofilepath"),
     *("videoname", "video", "audio", "clip", "recording", "media", "image", "videoid", "videouid"),
     *("clipid", "source"),
 )
@@ -31,13 +31,13 @@ _SPLITS = ("set", "subset", "partition", "dataset", "phase", "fold")
 _SPLIT_VALUE = re.compile(r"train(ing)?|val(id(ation)?)?|test(ing)?|novel|unlabell?ed", re.I)
 _SPAN = re.compile(
     r"(?:t|ts|time|timestamp|segment|seg|event|action|activity|annotation|label)?"
-    r"(start|begin|onset|from|tmin|end|stop|finish|to|until|tmax|offset|duration|dur)"
+    r"(start|begin|onset|from|tmin|end|stop|finish|to|until|tmax|offset|duration|dur|length)"
     r"(?:t|ts|time|timestamp|at)?"
 )
 _ROLES = {
     "start": ("start", "begin", "onset", "from", "tmin"),
     "end": ("end", "stop", "finish", "to", "until", "tmax"),
-    "duration": ("duration", "dur"),
+    "duration": ("duration", "dur", "length"),
 }
 # How a clock is written, as in ELAN's "Begin Time - hh:mm:ss.ms".
 _CLOCK_FORMAT = re.compile(
@@ -171,6 +171,9 @@ def _time(name: str, index: int) -> tuple[str, SpanColumn] | None:
     if not found:
         return None
     units += [word for word in inside if word not in ("in", "time")]
+    if found[1] == "length" and not (clock or (units and seconds_in(units[0]))):
+        # It could be in samples, or in metres.
+        return None
     unit = seconds_in(units[0]) if units else 3600.0 if clock and clock["hours"] else 1.0
     return found[1], SpanColumn(name, index, unit, bool(units) and units[0] in _FRAMES)
 
@@ -195,7 +198,9 @@ class SpanReader:
         if start is None or end is None:
             duration = self._seconds(row, columns.duration)
             if duration is None or (start is None and end is None):
-                self._refuse_unread_times(row)
+                # With half a span, any number could be the other half.
+                is_half = start is not None or end is not None
+                self._refuse_unread_times(row, columns.unused if is_half else self._time_like)
             if duration is not None and end is not None:
                 start = max(0.0, end - duration)
             # With no start, a duration is the whole recording's.
@@ -213,10 +218,15 @@ class SpanReader:
             )
         return start, end
 
-    def _refuse_unread_times(self, row: Row) -> None:
-        names = [
-            repr(self._columns.names[i]) for i in self._time_like if _value(row[i]) is not None
-        ]
+    def is_eventless(self, row: Row) -> bool:
+        """DCASE lists a recording in which nothing happens with no onset, offset or label."""
+        start, end = self._columns.start, self._columns.end
+        if not (start and end and _key(start.name) == "onset"):
+            return False
+        return not (row[start.index] or row[end.index])
+
+    def _refuse_unread_times(self, row: Row, suspects: Sequence[int]) -> None:
+        names = [repr(self._columns.names[i]) for i in suspects if _value(row[i]) is not None]
         if names:
             raise InputError(
                 f"It has no whole span, and what looks like times under {' and '.join(names)} was "

@@ -1,9 +1,10 @@
-"""Rows that are not yet one span each, as BORIS and Audacity export them."""
+"""Rows that are not yet one span each, as Audacity, BORIS, ELAN and Raven export them."""
 
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import dropwhile
 from pathlib import Path
 
 from egosense.errors import InputError
@@ -16,8 +17,22 @@ log = logging.getLogger(__name__)
 # A row's line number and its cells.
 Numbered = tuple[int, list[str]]
 
-AUDACITY_COLUMNS = ["start", "end", "label"]
+SPAN_COLUMNS = ["start", "end", "label"]
 BORIS_COLUMNS = ["media file", "label", "start", "end", "group", "split"]
+_ELAN_TIME = re.compile(r"(\d\d:\d\d:)?\d+\.\d{1,3}")
+_ELAN_ROW = re.compile(rf"[^\t]*[^\d.\t][^\t]*\t([^\t]*\t)?({_ELAN_TIME.pattern}\t.*){{2}}")
+_ELAN_WIDTH = 32
+_RAVEN_COLUMNS = (
+    "selection",
+    "view",
+    "channel",
+    "begin_path",
+    "begin_file",
+    "end_path",
+    "end_file",
+)
+# Its user names the label's column. BirdNET writes the third.
+_RAVEN_LABELS = ("annotation", "label", "common_name", "species", "class", "call_type")
 # The columns that a START and its STOP have in common.
 _STATE = re.compile(r"observation_id|subject|behavior|label|modifier.*")
 _PLAYER = re.compile(r"^player #\d+: *", re.IGNORECASE)
@@ -29,7 +44,7 @@ def is_audacity(head: Sequence[str]) -> bool:
 
 def audacity_rows(path: Path) -> Iterator[Numbered]:
     points = 0
-    for number, cells in table.rows_below(path, table.Header(-1, "\t", AUDACITY_COLUMNS)):
+    for number, cells in table.rows_below(path, table.Header(-1, "\t", SPAN_COLUMNS)):
         # A backslash begins the frequency range of the label above.
         if cells[0] == "\\":
             continue
@@ -37,7 +52,72 @@ def audacity_rows(path: Path) -> Iterator[Numbered]:
             points += 1
         else:
             yield number, cells
-    _warn_of_points(path, points)
+    warn_of_left_out(path, points)
+
+
+def is_elan(head: Sequence[str]) -> bool:
+    return bool(head and _ELAN_ROW.fullmatch(head[0].rstrip("\r\n")))
+
+
+def elan_rows(path: Path) -> Iterator[Numbered]:
+    """ELAN's default has no header: a tier, who speaks, the start, end and length, and the label.
+
+    Each time is there once for each format that was ticked.
+    """
+    for number, cells in table.rows_below(path, table.Header(-1, "\t", [""] * _ELAN_WIDTH)):
+        times = list(dropwhile(lambda cell: not _ELAN_TIME.fullmatch(cell), cells[1:]))
+        forms = [(cell.count(":"), "." in cell) for cell in times]
+        try:
+            step = forms.index(forms[0], 1)
+            start, end = (parse_seconds(times[at]) for at in (0, step))
+        except (IndexError, ValueError, InputError):
+            raise InputError(f"{path}, row {number}: No start and end. Export it again.") from None
+        third = times[2 * step]
+        has_length = _ELAN_TIME.fullmatch(third) and abs(parse_seconds(third) - end + start) < 0.01
+        if label := times[(3 if has_length else 2) * step]:
+            yield number, [times[0], times[step], label]
+
+
+def is_raven(names: Sequence[str]) -> bool:
+    return {"selection", "begin_time", "end_time"} <= set(map(table.column_key, names))
+
+
+def raven_table(path: Path, header: table.Header) -> tuple[list[str], Iterator[Numbered]]:
+    """A selection has a row for each view of it. Its times run on through several files."""
+    keys = [table.column_key(name) for name in header.cells]
+    file = next((key for key in ("begin_path", "begin_file") if key in keys), None)
+    own = [
+        key
+        for key, name in zip(keys, header.cells, strict=True)
+        if key not in _RAVEN_COLUMNS and "(" not in name
+    ]
+    labels = [key for key in _RAVEN_LABELS if key in own] or own
+    if not labels or (len(labels) > 1 and labels is own):
+        raise InputError(f'{path} has no column that is plainly the label. Name one "Annotation".')
+
+    def rows() -> Iterator[Numbered]:
+        seen, first_file, unnamed = set(), None, set()
+        for number, cells in table.rows_below(path, header):
+            row = dict(zip(keys, cells, strict=True))
+            named = [row[file]] if file else []
+            first_file = first_file or named
+            try:
+                begin, end = (_seconds(row[key]) for key in ("begin_time", "end_time"))
+                if "file_offset" not in row and named != first_file:
+                    raise InputError(
+                        'It runs through several files. Add "File Offset (s)" in Raven.'
+                    )
+                start = _seconds(row["file_offset"]) if named and "file_offset" in row else begin
+            except InputError as error:
+                raise InputError(f"{path}, row {number}: {error}") from None
+            if not row[labels[0]]:
+                unnamed.add(row["selection"])
+            elif (selection := (row["selection"], *named, begin, row[labels[0]])) not in seen:
+                seen.add(selection)
+                yield number, [f"{start:.9f}", f"{start + end - begin:.9f}", row[labels[0]], *named]
+        warn_of_left_out(path, len(unnamed), "selection", "label")
+
+    return [*SPAN_COLUMNS, *["media file"] * bool(file)], rows()
 
 
 def is_boris(names: Sequence[str]) -> bool:
@@ -70,7 +150,7 @@ def boris_rows(path: Path, header: table.Header, above: Sequence[str]) -> Iterat
             raise InputError(f"{path}, row {number}: {error}") from None
         label = _first(row, "label", "behavior")
         yield number, [file, label, *span, row.get("group", ""), _first(row, "split", "set")]
-    _warn_of_points(path, points)
+    warn_of_left_out(path, points)
 
 
 def _paired(
@@ -127,6 +207,8 @@ def _unpaired(path: Path, number: int) -> InputError:
 
 # Cached so that it warns once: training reads a manifest many times.
 @lru_cache(maxsize=16)
-def _warn_of_points(path: Path, count: int) -> None:
+def warn_of_left_out(
+    path: Path, count: int, noun: str = "point event", lack: str = "length"
+) -> None:
     if count:
-        log.warning("%s: left out %s with no length", path, counted(count, "point event"))
+        log.warning("%s: left out %s with no %s", path, counted(count, noun), lack)
