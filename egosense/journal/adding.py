@@ -17,7 +17,7 @@ from egosense.journal.context import JournalContext
 from egosense.journal.forgetting import forgotten_of
 from egosense.journal.records import ALWAYS, Recording, utc_text
 from egosense.journal.settings import read_settings
-from egosense.journal.sources import begins_with, described, expanded
+from egosense.journal.sources import begins_with, described
 from egosense.journal.store import Block, JournalStore
 from egosense.journal.writer import LEAST_NEW_SECONDS, JournalWriter
 from egosense.library.catalog import Catalog
@@ -25,6 +25,7 @@ from egosense.runtime.recognizer import RecognizerOptions
 from egosense.runtime.replay import replay_source, watched
 from egosense.runtime.windows.schedule import Span
 from egosense.sensors.files.tracks import Source
+from egosense.sensors.listing import recordings_under
 from egosense.sensors.opening import open_source
 from egosense.sensors.options import SourceOptions
 from egosense.wording import duration
@@ -78,7 +79,7 @@ def _sources(
     seen = set()
     for given in arguments:
         try:
-            inside = list(expanded(os.path.expanduser(given), reading))  # noqa: PTH111
+            inside = recordings_under(os.path.expanduser(given), reading)  # noqa: PTH111
         except (InputError, *_BAD_PATH):
             inside = [given]
         for argument in (each for each in inside if each not in seen):

@@ -9,16 +9,11 @@ from pathlib import Path
 from egosense.errors import InputError
 from egosense.journal.records import Recording
 from egosense.sensors.files.tracks import Source
-from egosense.sensors.listing import recordings_under
 from egosense.sensors.opening import open_source
 from egosense.sensors.options import NO_IMU, SourceOptions
 
 # A long file's digest is of this many samples of it, each of a megabyte.
 DIGEST_SAMPLES = 64
-
-
-def expanded(argument: str, reading: SourceOptions) -> list[str]:
-    return recordings_under(argument, reading)
 
 
 def described(source: Source, began: float) -> Recording:
