@@ -23,13 +23,15 @@ from egosense.journal import answers, backtest, diary, export, forgetting, glimp
 from egosense.journal.adding import Added, add_recordings
 from egosense.journal.backtest import Backtest
 from egosense.journal.context import JournalContext
-from egosense.journal.days import cut_at_midnight
+from egosense.journal.days import cut_at_midnight, whole_days
+from egosense.journal.episodes import Episode, episodes
 from egosense.journal.forgetting import Loss
 from egosense.journal.records import MOMENT_ID, Entry, Moment, Period, place_of
 from egosense.journal.review import Recurring
 from egosense.journal.settings import checked_limit, switch
 from egosense.journal.status import JournalStatus, status_of
 from egosense.journal.times import When, parse_start, period_between, zone_of
+from egosense.journal.totals import Day, totals
 from egosense.library.records import Kind, check_label
 from egosense.library.store import LibraryStore
 from egosense.library.teaching import Feedback
@@ -150,6 +152,16 @@ class Journal:
     def diary(self, since: When = None, until: When = None) -> list[Entry]:
         """An entry that runs past midnight is one for each day."""
         return cut_at_midnight(diary.diary(self.core, self._period(since, until)), self.zone)
+
+    def episodes(self, since: When = None, until: When = None) -> list[Episode]:
+        """A few for each day, which together cover all that was recorded."""
+        days = whole_days(period := self._period(since, until), self.zone)
+        return episodes(self.core, diary.diary(self.core, days), days, period, self.zone)
+
+    def totals(self, since: When = None, until: When = None) -> list[Day]:
+        """One for each day on which something was recorded."""
+        period = self._period(since, until)
+        return totals(self.core.store, diary.diary(self.core, period), period, self.zone)
 
     def recognise_again(
         self, since: When = None, until: When = None, *, activities: Texts | None = None

@@ -9,16 +9,18 @@ from typing import NamedTuple
 
 from egosense.errors import InputError
 from egosense.journal.days import cut_at_midnight
+from egosense.journal.episodes import Episode
 from egosense.journal.records import LIVE, Entry
 from egosense.journal.times import day_of
+from egosense.journal.totals import Day
 from egosense.overwriting import check_replaceable, replace_text
 from egosense.reports.listing import Line, listing, time_spent
 from egosense.reports.page import Row, Section, page
 from egosense.sensors.table import csv_text
 from egosense.text import counted
-from egosense.wording import clock, one_line
+from egosense.wording import clock, duration, one_line
 
-COLUMNS = ("date", "time", "activity", "duration", "source", "start", "end", "utc", "id")
+COLUMNS = ("date", "time", "activity", "duration", "source", "start", "end", "utc", "id", "track")
 
 
 def diary_lines(entries: Sequence[Entry], zone: tzinfo | None = None) -> Iterator[str]:
@@ -26,7 +28,8 @@ def diary_lines(entries: Sequence[Entry], zone: tzinfo | None = None) -> Iterato
     weeks: dict[date, list[list[Line]]] = defaultdict(list)
     for day, own in _by_day(entries, zone).items():
         lines = [
-            Line(_time_of_day(e.began, zone), e.activity, e.end - e.start, _where(e)) for e in own
+            Line(_time_of_day(e.began, zone), e.activity, e.end - e.start, _where(e), e.track)
+            for e in own
         ]
         weeks[day - timedelta(day.weekday())].append(lines)
         yield from (_day_name(day), *listing(lines), "  In all:", *time_spent(lines), "")
@@ -36,13 +39,41 @@ def diary_lines(entries: Sequence[Entry], zone: tzinfo | None = None) -> Iterato
             yield from (f"The week from {_day_name(monday)}", *spent, "")
 
 
+def episode_lines(episodes: Sequence[Episode], zone: tzinfo | None = None) -> Iterator[str]:
+    """With a line for each minute or more between them."""
+    days: dict[date, list[Line]] = defaultdict(list)
+    ended = 0.0
+    for episode in episodes:
+        began = datetime.fromisoformat(episode.utc).timestamp()
+        if (lines := days[day_of(began, zone)]) and began - ended >= 60:
+            lines.append(Line(_time_of_day(ended, zone), "(not recorded)", began - ended))
+        lines.append(Line(_time_of_day(began, zone), episode.title, episode.seconds, episode.id))
+        ended = began + episode.seconds
+    for day, lines in days.items():
+        yield from (_day_name(day), *listing(lines), "")
+
+
+def total_lines(days: Sequence[Day]) -> Iterator[str]:
+    for day in days:
+        figures = f"{duration(day.recorded)} recorded"
+        figures += f", of which {duration(day.unworn)} not worn" * bool(day.unworn)
+        figures += f"; {duration(day.unrecorded)} not recorded"
+        figures += "" if day.steps is None else f"; {counted(day.steps, 'step')}"
+        lines = [
+            Line(track if rank == 0 else "", activity, seconds)
+            for track, own in day.totals.items()
+            for rank, (activity, seconds) in enumerate(own.items())
+        ]
+        yield from (_day_name(day.date), f"  {figures}", *listing(lines), "")
+
+
 def as_csv(entries: Sequence[Entry], zone: tzinfo | None) -> str:
     rows = [
         (
             *f"{datetime.fromtimestamp(entry.began, zone):%Y-%m-%d %H:%M:%S}".split(),
             entry.activity,
             round(entry.end - entry.start, 3),
-            *(entry.source, entry.start, entry.end, entry.utc, entry.id),
+            *(entry.source, entry.start, entry.end, entry.utc, entry.id, entry.track),
         )
         for entry in cut_at_midnight(entries, zone)
     ]
@@ -75,7 +106,7 @@ def as_calendar(entries: Sequence[Entry], _zone: tzinfo | None) -> str:
 def as_html(entries: Sequence[Entry], zone: tzinfo | None) -> str:
     sections = []
     for day, own in _by_day(entries, zone).items():
-        rows = [Row(e.activity, e.began, e.began + e.end - e.start, _where(e)) for e in own]
+        rows = [Row(e.activity, *e.period, _where(e), track=e.track) for e in own]
         span = rows[0].start, max(row.end for row in rows)
         sections.append(Section(_day_name(day), *span, partial(_time_of_day, zone=zone), rows))
     return page("Diary", counted(len(sections), "day"), sections)

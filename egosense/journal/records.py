@@ -11,6 +11,7 @@ from msgspec import Struct
 from egosense.errors import NotFound
 from egosense.library.records import Example, Place
 from egosense.runtime.results import Record
+from egosense.runtime.tracks import TASK
 from egosense.sensors.names import Sensor
 
 LIVE = "live"
@@ -114,10 +115,15 @@ class Entry(Record, tag="entry", frozen=True):
     score: float
     # Whether the user has answered yes to some of it.
     confirmed: bool = False
+    track: str = TASK
 
     @property
     def began(self) -> float:
         return datetime.fromisoformat(self.utc).timestamp()
+
+    @property
+    def period(self) -> Period:
+        return Period(self.began, self.began + self.end - self.start)
 
 
 def id_of(place: Place) -> str:

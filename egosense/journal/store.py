@@ -21,6 +21,7 @@ from egosense.journal.encoders import by_sensor, readable_sensors
 from egosense.journal.migration import migrate_wear, remove_wear
 from egosense.journal.records import ALWAYS, Event, Excerpt, Period, Recording
 from egosense.journal.settings import FILE_NAME
+from egosense.journal.steps import Movement
 from egosense.library.records import Place
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.embedding.model import Model
@@ -161,6 +162,26 @@ class JournalStore:
     def packed(self, block: int) -> list[tuple]:
         with self.database.reading() as db:
             return tables.read_packed(db, block)
+
+    def movements(self, blocks: Sequence[Block]) -> dict[int, Movement]:
+        """By block, for those that had an IMU. Format 1 had none, so they are made when needed."""
+        query = """SELECT id, steps, deviation FROM blocks LEFT JOIN movements ON block = id
+            WHERE id BETWEEN ? AND ? AND sensors LIKE '%imu' AND (encoders NOT NULL OR block)"""
+        ids = {block.id for block in blocks}
+        bounds = min(ids, default=0), max(ids, default=0)
+        rows = [row for row in self.select(query, bounds) if row[0] in ids]
+        if missing := [block for block, steps, _ in rows if steps is None]:
+            for first in range(0, len(missing), BATCH_BLOCKS):
+                with self.database.writing(is_change=False) as db:
+                    for block in missing[first : first + BATCH_BLOCKS]:
+                        if windows := tables.unpacked(tables.read_packed(db, block), ["imu"]):
+                            tables.save_movement(db, block, windows)
+            rows = [row for row in self.select(query, bounds) if row[0] in ids]
+        return {
+            block: Movement(np.frombuffer(steps, "<f8"), deviation)
+            for block, steps, deviation in rows
+            if steps is not None
+        }
 
     def excerpts(self, place: Place, sensor: Sensor) -> list[Excerpt]:
         rows = self.select(

@@ -10,6 +10,7 @@ import numpy as np
 from egosense.journal import codec
 from egosense.journal.records import Event, Period, Recording
 from egosense.journal.spans import without
+from egosense.journal.steps import movement_in
 from egosense.library.database import Layout
 from egosense.runtime.embedding.spaces import Spaces
 from egosense.runtime.windows.tokens import EncodedWindow
@@ -51,6 +52,10 @@ _SINCE_FORMAT_2 = """
 CREATE INDEX recordings_by_path ON recordings (json_extract(record, '$.path'));
 CREATE INDEX recordings_by_digest ON recordings (json_extract(record, '$.digest'));
 CREATE INDEX blocks_by_age ON blocks (zero + end) WHERE encoders IS NOT NULL;
+-- Derived from the tokens of the IMU, which it outlives. A step is its time, as a double.
+CREATE TABLE movements (
+    block INTEGER PRIMARY KEY REFERENCES blocks ON DELETE CASCADE,
+    steps BLOB NOT NULL, deviation REAL NOT NULL);
 -- What was forgotten of each file, which is known only by hashes of its content and its path.
 CREATE TABLE forgotten_parts (
     digest TEXT NOT NULL, path_hash TEXT NOT NULL, size INTEGER NOT NULL,
@@ -117,6 +122,8 @@ def save_windows(
         for sensor in sensors:
             data = codec.pack_tokens(sensor, [window.tokens[sensor] for window in own])
             db.execute("INSERT INTO tokens VALUES (?, ?, ?)", (block, sensor, data))
+        if "imu" in sensors:
+            save_movement(db, block or 0, own)
         if spaces:
             save_vectors(db, block or 0, own, spaces)
 
@@ -130,6 +137,12 @@ def save_vectors(
         data = codec.pack_vectors(np.array([each.get(space, 0 * first) for each in embedded]))
         db.execute("INSERT INTO vectors VALUES (?, ?, ?)", (block, space, data))
     db.execute("UPDATE blocks SET spaces = ? WHERE id = ?", (spaces.identity, block))
+
+
+def save_movement(db: sqlite3.Connection, block: int, windows: Sequence[EncodedWindow]) -> None:
+    steps, deviation = movement_in(windows)
+    values = block, steps.astype("<f8").tobytes(), deviation
+    db.execute("INSERT OR REPLACE INTO movements VALUES (?, ?, ?)", values)
 
 
 def read_packed(db: sqlite3.Connection, block: int) -> list[tuple]:

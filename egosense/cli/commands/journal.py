@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +13,7 @@ from egosense.cli import options
 from egosense.cli.option_groups import group, with_groups
 from egosense.cli.printing import print_records
 from egosense.cli.selection import selected_activities
+from egosense.errors import InputError
 from egosense.sensors.options import SourceOptions
 from egosense.text import counted
 from egosense.wording import duration
@@ -139,18 +141,32 @@ def diary(
     again: Annotated[
         bool, typer.Option("--again", help="Recognise it again, with what was taught since.")
     ] = False,
+    episodes: Annotated[
+        bool, typer.Option("--episodes", help="The day in a few parts, in place of its entries.")
+    ] = False,
+    totals: Annotated[
+        bool, typer.Option("--totals", help="Each day's recorded time, steps and time spent.")
+    ] = False,
     names: list[str] | None = group(selected_activities),
     force: options.Force = False,
     json: options.Json = False,
     journal: "Journal" = group(opened),
 ) -> None:
     """What was done, when and for how long. With no dates, everything."""
-    from egosense.journal.export import check_export, diary_lines
+    from egosense.journal.export import check_export, diary_lines, episode_lines, total_lines
 
+    if episodes + totals + bool(out) > 1:
+        raise InputError("Give one of --episodes, --totals and --out, which writes the entries.")
     for path in out or ():
         check_export(path, force=force)
     if again:
         journal.recognise_again(since, until, activities=names)
+    if episodes:
+        parts = journal.episodes(since, until)
+        return _show(journal, parts, episode_lines(parts), json=json)
+    if totals:
+        days = journal.totals(since, until)
+        return _show(journal, days, total_lines(days), json=json)
     entries = journal.diary(since, until)
     for path in out or ():
         journal.export(entries, path, force=force)
@@ -159,6 +175,12 @@ def diary(
         print_records(entries, diary_lines(entries), json=json)
     if not entries:
         explain_nothing(journal, "No activity was recognised in that time.")
+
+
+def _show(journal: "Journal", found: Sequence[object], lines: Iterable[str], *, json: bool) -> None:
+    print_records(found, lines, json=json)
+    if not found:
+        explain_nothing(journal, "Nothing was recorded in that time.")
 
 
 def _confirming(is_sure: bool) -> "Confirm":

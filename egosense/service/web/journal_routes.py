@@ -14,17 +14,19 @@ from egosense.errors import InputError
 from egosense.journal.adding import Added
 from egosense.journal.answers import Answered
 from egosense.journal.backtest import Backtest
+from egosense.journal.episodes import Episode
 from egosense.journal.forgetting import Loss
 from egosense.journal.glimpses import Glimpse
 from egosense.journal.records import Entry, Moment
 from egosense.journal.review import Recurring
 from egosense.journal.status import JournalStatus
+from egosense.journal.totals import Day
 from egosense.sensors.names import parse_sensors
 from egosense.service.lesson import Label, StrictBody, Taught
 from egosense.service.web.routes import State
 from egosense.service.web.warned import with_warnings
 
-REPLIES = (Added, Answered, Backtest, Entry, JournalStatus, Loss, Moment, Recurring)
+REPLIES = (Added, Answered, Backtest, Day, Entry, Episode, JournalStatus, Loss, Moment, Recurring)
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +128,20 @@ reading_routes = APIRouter(prefix="/api", tags=["journal"])
 def read_diary(journal: Current, dates: Dates) -> Response:
     """A list of Entry."""
     return _json(journal.diary(**dates))
+
+
+@reading_routes.get("/diary/episodes")
+@with_warnings
+def read_episodes(journal: Current, dates: Dates) -> Response:
+    """A list of Episode. Any time between them was not recorded."""
+    return _json(journal.episodes(**dates))
+
+
+@reading_routes.get("/diary/totals")
+@with_warnings
+def read_totals(journal: Current, dates: Dates) -> Response:
+    """A list of Day."""
+    return _json(journal.totals(**dates))
 
 
 @reading_routes.get("/diary.{suffix}")
