@@ -85,7 +85,7 @@ def _sources(
         for argument in (each for each in inside if each not in seen):
             seen.add(argument)
             try:
-                yield argument, open_source(argument, reading)
+                yield argument, open_source(argument, reading, warn=False)
             except InputError as error:
                 yield argument, error
             except _BAD_PATH as error:
@@ -131,6 +131,8 @@ def _add(
         notes.append(f"It was in the journal at {utc_text(old.began)}.")
     elif outcome == "already there" and recording.source != new.source:
         notes.append(f"It is the same as {recording.source}.")
+    if new_parts:
+        notes += [f"Warning: {warning}." for warning in source.warnings]
     if left_out and outcome != "already there":
         what = "It" if outcome == "forgotten" else f"{duration(spans.seconds_in(left_out))} of it"
         notes.append(f"{what} was forgotten, and is left out. --restore brings it back.")

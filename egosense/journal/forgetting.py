@@ -1,5 +1,6 @@
 """Forgetting: what it would take, taking it, and seeing that it stays forgotten."""
 
+import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,8 @@ from egosense.runtime.windows.schedule import Span
 from egosense.sensors.files.tracks import Source
 from egosense.text import counted
 from egosense.wording import duration
+
+log = logging.getLogger(__name__)
 
 # It lists the files that searches have added to the cache of words.
 SEARCHED_NAME = "searched-words"
@@ -139,10 +142,13 @@ def _forget_everything(store: JournalStore) -> None:
         parts = [*store.select("SELECT * FROM forgotten_parts"), *_parts_in(store, ALWAYS)]
     empty_database(store.path)
     store = JournalStore(store.path.parent)
-    with store.database.writing() as db:
-        db.execute("UPDATE revision SET number = number + ?", (revision,))
-        db.executemany("INSERT INTO forgotten VALUES (?, ?, ?)", periods)
-    _remember(store, ALWAYS, parts)
+    try:
+        with store.database.writing() as db:
+            db.execute("UPDATE revision SET number = number + ?", (revision,))
+            db.executemany("INSERT INTO forgotten VALUES (?, ?, ?)", periods)
+        _remember(store, ALWAYS, parts)
+    except InputError:
+        log.warning("With no room to note what was forgotten, adding it would bring it back.")
 
 
 def _parts_in(store: JournalStore, period: Period) -> list[tuple]:

@@ -22,10 +22,12 @@ MOST_RECORDS = 300
 # What names the user's files, or means something only to egosense's own commands.
 _LEFT_OUT = ("type", "id", "activity_id", "source", "start", "end", "utc")
 
-INSTRUCTIONS = """A diary of what the user did, recognised by models from a worn camera, microphone \
-or motion sensor, so it has mistakes. Names on different tracks (task, body, place, sound) overlap \
-in time. Time that no episode covers was not recorded, which does not mean that nothing happened. \
-Durations are in seconds. Start with `totals`, which also shows the names in use."""
+INSTRUCTIONS = (
+    "A diary of what the user did, recognised by models from a worn camera, microphone or motion "
+    "sensor, so it has mistakes. Names on different tracks (task, body, place, sound) overlap in "
+    "time. Time that no episode covers was not recorded, which does not mean that nothing "
+    "happened. Durations are in seconds. Start with `totals`, which also shows the names in use."
+)
 
 _FORMS = 'Such as "2027-01-05", "yesterday 14:00", "monday" or "last week", in local time.'
 Since = Annotated[str | None, Field(description=f"The start. {_FORMS}")]

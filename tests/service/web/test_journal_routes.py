@@ -5,6 +5,7 @@ import json
 import httpx
 import pytest
 
+from egosense.journal.store import JournalStore
 from tests.service.running import Running
 from tests.signals import write_wav
 
@@ -30,13 +31,20 @@ def test_days_are_in_the_callers_zone_and_a_loss_is_foreseen(api):
 
 
 def test_bad_paths_fail_alone_and_what_was_assumed_reaches_the_caller(api, tmp_path, day):
-    cut = write_wav(tmp_path / "cut.wav", "hiss", 10)
-    cut.write_bytes(cut.read_bytes()[:100_000])
-    body = json.dumps({"sources": ["a\0b", "x" * 5000, "\ud800", str(cut)]})
+    sound = write_wav(tmp_path / "a.wav", "hiss", 3)
+    sound.with_suffix(".csv").write_text("1,2,3,4,5\n" * 50)
+    body = json.dumps({"sources": ["a\0b", "x" * 5000, "\ud800", str(sound)]})
     reply = api.post(
         "/journal/recordings", content=body, headers={"Content-Type": "application/json"}
     )
     assert [each["outcome"] for each in reply.json()] == ["failed"] * 3 + ["added"]
-    assert "guess" in reply.json()[-1]["note"]
-    assert "cut.wav" in json.loads(reply.headers["Egosense-Warnings"])[0]
+    assert "guess" in reply.json()[-1]["note"] and "Warning:" in reply.json()[-1]["note"]
     assert api.get("/search", params={"like": str(day)}).status_code == 404
+
+
+def test_a_warning_comes_with_the_reply_that_it_is_about(api, home):
+    with JournalStore(home).database.writing() as db:
+        db.execute("UPDATE blocks SET encoders = 'all three others'")
+    (warning,) = json.loads(api.get("/recurring").headers["Egosense-Warnings"])
+    assert "another encoder" in warning
+    assert "Egosense-Warnings" not in api.get("/diary/totals").headers
