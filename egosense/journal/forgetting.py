@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime, tzinfo
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -98,12 +99,18 @@ def forgotten_of(store: JournalStore, recording: Recording, source: Source) -> l
     query = """SELECT since - :zero, until - :zero FROM forgotten
         WHERE NOT (since = :first AND until = at) AND until > :zero AND since <= :zero + :seconds"""
     values = {"zero": recording.began, "seconds": recording.seconds, "first": -math.inf}
-    periods = store.select(query, values)
-    query = "SELECT digest, size, start, end FROM forgotten_parts WHERE digest = ? OR path_hash = ?"
+    found = store.select(query, values)
+    query = "SELECT * FROM forgotten_parts WHERE digest = ? OR path_hash = ?"
     parts = store.select(query, (recording.digest, recording.path_hash))
-    versions = {(digest, size) for digest, size, *_ in parts if digest != recording.digest}
-    own = {recording.digest} | {each[0] for each in versions if begins_with(source, *each)}
-    found = [*periods, *((start, end) for digest, _, start, end in parts if digest in own)]
+    is_same = cache(
+        lambda digest, size: digest == recording.digest or begins_with(source, digest, size)
+    )
+    for digest, _, size, zero, start, end in parts:
+        if is_same(digest, size):
+            found.append((start, end))
+        elif source.began.is_known:
+            # As when an export is written anew, or a folder has lost a photo.
+            found.append((zero + start - source.began.time, zero + end - source.began.time))
     return spans.union((round(start, 3), round(end, 3)) for start, end in found)
 
 
@@ -157,14 +164,14 @@ def _parts_in(store: JournalStore, period: Period) -> list[tuple]:
     for file in (each for each in store.recordings().values() if each.digest):
         since, until = (round(time - file.began, 3) for time in period)
         for span in spans.within([(0.0, file.seconds)], [(since, until)]):
-            parts.append((file.digest, file.path_hash, file.size, *span))
+            parts.append((file.digest, file.path_hash, file.size, file.began, *span))
     return parts
 
 
 def _remember(store: JournalStore, period: Period, parts: Sequence[tuple]) -> None:
     now = time.time()
     with store.database.writing() as db:
-        db.executemany("INSERT INTO forgotten_parts VALUES (?, ?, ?, ?, ?)", set(parts))
+        db.executemany("INSERT INTO forgotten_parts VALUES (?, ?, ?, ?, ?, ?)", set(parts))
         if period.since < now:
             values = period.since, min(period.until, now), now
             db.execute("INSERT INTO forgotten VALUES (?, ?, ?)", values)

@@ -59,7 +59,7 @@ CREATE TABLE movements (
 -- What was forgotten of each file, which is known only by hashes of its content and its path.
 CREATE TABLE forgotten_parts (
     digest TEXT NOT NULL, path_hash TEXT NOT NULL, size INTEGER NOT NULL,
-    start REAL NOT NULL, end REAL NOT NULL);
+    zero REAL NOT NULL, start REAL NOT NULL, end REAL NOT NULL);
 CREATE INDEX forgotten_by_digest ON forgotten_parts (digest);
 CREATE INDEX forgotten_by_path ON forgotten_parts (path_hash);
 """
@@ -87,8 +87,8 @@ def upgrade(db: sqlite3.Connection) -> None:
         kept = db.execute("SELECT start, end FROM blocks WHERE recording = ?", (file.id,))
         for start, end in without([(0.0, min(read_until, file.seconds))], kept):
             if end - start >= 1:
-                values = file.digest, file.path_hash, file.size, start, end
-                db.execute("INSERT INTO forgotten_parts VALUES (?, ?, ?, ?, ?)", values)
+                values = file.digest, file.path_hash, file.size, file.began, start, end
+                db.execute("INSERT INTO forgotten_parts VALUES (?, ?, ?, ?, ?, ?)", values)
 
 
 def save_recording(db: sqlite3.Connection, recording: Recording) -> None:

@@ -82,6 +82,13 @@ def test_a_forgotten_file_stays_out_however_it_comes_again(journal, tmp_path, da
     assert add(journal, log, restore=True) == ["added"] and held(journal) == [(0, 30)]
 
 
+def test_a_forgotten_log_stays_out_when_it_is_written_anew(journal, tmp_path):
+    add(journal, log := write_log(tmp_path / "export.csv", 20))
+    journal.forget()
+    assert add(journal, write_log(log, 40, began=NINE - 10)) == ["added"]
+    assert held(journal) == [(-10, 0), (20, 30)]
+
+
 def test_a_forgotten_span_holds_for_another_device_but_everything_is_not_all_time(
     journal, tmp_path
 ):
