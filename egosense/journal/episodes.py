@@ -1,5 +1,6 @@
 """A day as a few episodes: the spans between change points of picture, sound, motion and names."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import tzinfo
@@ -26,6 +27,8 @@ STEP_SECONDS, LEAST_STEPS = 30.0, 3
 PENALTY = 3.0
 SPACE_WEIGHTS = {"video": 1.0, "audio": 0.5, "motion": 0.7, "posture": 0.4}
 NAME_WEIGHT = 0.6
+# So that a day in one place is not cut at every turn of the head.
+LEAST_PICTURE_VARIANCE = 0.4
 UNNAMED, NOT_WORN = "unnamed", "not worn"
 
 
@@ -59,7 +62,7 @@ def episodes(
     timeline = _Timeline(journal, blocks, entries, days)
     found = []
     for runs in spans_by_day(worn, zone).values():
-        found += [(span, True) for run in runs for span in timeline.split(run)]
+        found += [(span, True) for span in timeline.split(runs)]
     found += [(span, False) for runs in spans_by_day(unworn, zone).values() for span in runs]
     return [
         timeline.episode(span, shown, is_worn=is_worn)
@@ -103,14 +106,21 @@ class _Timeline:
             journal.store.readable(journal.model, days) if has_features else []
         )
 
-    def split(self, run: Span) -> list[Span]:
-        count = max(round((run[1] - run[0]) / STEP_SECONDS), 1)
-        if count < 2 * LEAST_STEPS:
-            return [run]
-        edges, entries = np.linspace(*run, count + 1), self._entries.over(run)
-        steps = np.hstack([np.zeros((count, 0)), *self._vectors(edges), *_names(entries, edges)])
-        cuts = [_snapped(edges[at], entries) for at in change_points(steps, PENALTY, LEAST_STEPS)]
-        return list(pairwise([run[0], *cuts, run[1]]))
+    def split(self, runs: Sequence[Span]) -> Iterator[Span]:
+        """One day's unbroken runs, cut at their change points."""
+        counts = (max(round((until - since) / STEP_SECONDS), 1) for since, until in runs)
+        grids = [np.linspace(*run, count + 1) for run, count in zip(runs, counts, strict=True)]
+        vectors = [self._vectors(edges) for edges in grids]
+        spread = _spread([own["video"] for own in vectors if "video" in own])
+        weights = SPACE_WEIGHTS | {"video": SPACE_WEIGHTS["video"] / spread}
+        for run, edges, own in zip(runs, grids, vectors, strict=True):
+            entries = self._entries.over(run)
+            columns = [*(weights[s] * rows for s, rows in own.items()), *_names(entries, edges)]
+            steps = np.hstack([np.zeros((len(edges) - 1, 0)), *columns])
+            cuts = [
+                _snapped(edges[at], entries) for at in change_points(steps, PENALTY, LEAST_STEPS)
+            ]
+            yield from pairwise([run[0], *cuts, run[1]])
 
     def episode(self, whole: Span, shown: Span, *, is_worn: bool) -> Episode:
         tracks = self._tracks(whole)
@@ -146,7 +156,7 @@ class _Timeline:
         (recording, zero), most = max(parts.items(), key=lambda pair: spans.seconds_in(pair[1]))
         return Place(recording, max(most[0][0] - zero, 0), max(most[-1][1] - zero, 0))
 
-    def _vectors(self, edges: np.ndarray) -> Iterator[np.ndarray]:
+    def _vectors(self, edges: np.ndarray) -> dict[str, np.ndarray]:
         """For each space, each step's mean vector over all the devices."""
         blocks = self._readable.over((edges[0], edges[-1]))
         windows, count = windows_of(blocks), len(edges) - 1
@@ -161,8 +171,7 @@ class _Timeline:
                 total = sums.setdefault(space, np.zeros((count, rows.shape[1]), np.float32))
                 np.add.at(total, own[is_used], rows[is_used])
                 np.add.at(counts[space], own[is_used], 1)
-        for space, total in sums.items():
-            yield SPACE_WEIGHTS[space] * total / counts[space].clip(1)[:, None]
+        return {space: total / counts[space].clip(1)[:, None] for space, total in sums.items()}
 
 
 Row = TypeVar("Row", Block, Entry)
@@ -178,7 +187,14 @@ class _ByTime(Generic[Row]):
         touching = (self._since <= span[1]) & (self._until >= span[0])
         if span[1] > span[0]:
             touching &= (self._since < span[1]) & (self._until > span[0])
-        return [self._rows[row] for row in np.flatnonzero(touching)]
+        return [self._rows[row] for row in np.flatnonzero(touching).tolist()]
+
+
+def _spread(pictures: Sequence[np.ndarray]) -> float:
+    """How far a day's pictures lie from their mean. All of one camera's have much in common."""
+    seen = [row for rows in pictures for row in rows if row.any()]
+    common = float(np.square(np.mean(seen, axis=0)).sum()) if seen else 0.0
+    return math.sqrt(max(1 - common, LEAST_PICTURE_VARIANCE))
 
 
 def _names(entries: Sequence[Entry], edges: np.ndarray) -> Iterator[np.ndarray]:

@@ -6,6 +6,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from egosense import Journal
 from egosense.journal import tables
@@ -78,6 +79,20 @@ def test_episodes_tile_what_was_recorded_and_a_part_of_the_day_moves_none(journa
     (day,) = journal.totals()
     assert (day.recorded, day.unworn, day.unrecorded) == (51 * 60, 31 * 60, 86_400 - 51 * 60)
     assert day.steps == pytest.approx(8 * 120, rel=0.02)
+
+
+def test_a_folder_of_photos_is_cut_where_the_scene_changes(journal, data, tmp_path):
+    # Two homes and then a footpath, with a photo every half minute.
+    for number, name in enumerate(("house/0.mp4", "boxcarry/boxcarry.mp4", "gopro/hero7.mp4")):
+        source = open_source(str(data / name))
+        frames = source.video.frames(0, source.duration, rate=13 / source.duration, size=224)
+        for count, frame in zip(range(12 * number, 12 * number + 12), frames, strict=False):
+            exif = Image.Exif()
+            taken = f"2026:03:02 09:{count // 2:02}:{count % 2 * 30:02}"
+            exif.get_ifd(0x8769).update({0x9003: taken, 0x9011: "+00:00"})
+            Image.fromarray(frame.rgb).save(tmp_path / f"{count:02}.jpg", exif=exif)
+    journal.add(tmp_path)
+    assert [start for start, _ in minutes(journal.episodes())] == pytest.approx([0, 6, 12], abs=1)
 
 
 def test_naming_an_episode_titles_it(journal):
