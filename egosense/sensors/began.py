@@ -17,10 +17,13 @@ _RANKS: dict[Certainty, int] = {"exact": 0, "local": 0, "day": 1, "guessed": 2}
 _EARLIEST = 978_307_200
 _DAY_SECONDS = 86_400
 
+# "10 June 2026" or "Jun 10, 2026".
+WORDED_DATE = r"(?:\d\d? [a-z]{3,9}|\b[a-z]{3,9} \d\d?),? 20\d\d"
 _DATE = re.compile(
     r"(?<!\d)(?:(?P<year>20\d\d)[-_.:/]?(?P<month>[01]\d)[-_.:/]?(?P<day>[0-3]\d)"
     r"(?=\D|$|\d{6}(?:\d{3})?(?!\d))"
     r"|(?P<other>20\d\d[-./]\d\d?[-./]\d\d?|\d\d?[-./](?:\d\d?|[a-z]{3})[-./]20\d\d"
+    rf"|{WORDED_DATE}"
     # Two digits are a year only in what can be nothing else.
     r"|\d\d?(?:/\d\d?/|-[a-z]{3}-|\.\d\d\.(?=\d\d \d\d?:))\d\d)(?!\d))",
     re.IGNORECASE,
@@ -136,6 +139,8 @@ def possible_days(written: str, day_first: bool | None = None) -> tuple[datetime
     from dateutil.parser import parse
 
     days = set()
+    # Wherever dates are written with points, the day comes first.
+    day_first = True if day_first is None and "." in written else day_first
     orders = (
         [False] if written[:4].isdigit() else [True, False] if day_first is None else [day_first]
     )

@@ -7,13 +7,13 @@ from egosense.errors import InputError
 from egosense.sensors.files.chapters import takes
 from egosense.sensors.files.exports import exported_media, files_of
 from egosense.sensors.files.folders import children, recordings_in
-from egosense.sensors.files.formats import MEDIA_SUFFIXES, NotARecording, refuse_if_not_read
+from egosense.sensors.files.formats import NotARecording, refuse_if_not_read
 from egosense.sensors.files.manifest import is_label_file
 from egosense.sensors.files.photo import PHOTO_SUFFIXES
 from egosense.sensors.files.stills import open_photo_stream
-from egosense.sensors.imu.log import DEVICE_FORMATS, holds_numbers, read_log, sheets_of
+from egosense.sensors.imu.log import holds_numbers, read_log, sheets_of
 from egosense.sensors.imu.log_files import is_log_name
-from egosense.sensors.opening import open_source
+from egosense.sensors.opening import RECORDING_SUFFIXES, open_source
 from egosense.sensors.options import SourceOptions
 from egosense.sensors.recording.folder import is_recording
 
@@ -58,7 +58,7 @@ def _found(folder: Path, options: SourceOptions, join_photos: bool) -> Iterator[
 
 def _is_note(path: Path, options: SourceOptions) -> bool:
     """A damaged recording is no note: opening it says what is wrong."""
-    if path.suffix.lower() in (*MEDIA_SUFFIXES, *PHOTO_SUFFIXES, *DEVICE_FORMATS, ".vrs"):
+    if path.suffix.lower() in (*RECORDING_SUFFIXES, *PHOTO_SUFFIXES):
         return False
     try:
         if path.suffix.lower() in _PREVIEWS or not path.stat().st_size:

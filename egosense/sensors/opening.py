@@ -1,39 +1,41 @@
 """From what a user names to a `Source`."""
 
 import logging
-import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from egosense.errors import InputError
-from egosense.sensors.began import in_name, of_file, surest
+from egosense.sensors.began import of_file, surest
 from egosense.sensors.ego4d import source as ego4d
 from egosense.sensors.ego4d.tree import open_tree, tree_holding
 from egosense.sensors.files import gopro
 from egosense.sensors.files.aria import open_vrs
 from egosense.sensors.files.audio import motion_in_wav
 from egosense.sensors.files.chapters import chapter_start, takes
-from egosense.sensors.files.exports import files_of, first_frame, open_export
+from egosense.sensors.files.exports import first_frame, open_export
 from egosense.sensors.files.folders import recordings_in
 from egosense.sensors.files.formats import MEDIA_SUFFIXES, NotARecording, refuse_if_not_read
 from egosense.sensors.files.media import probe, without_pauses
 from egosense.sensors.files.photo import PHOTO_SUFFIXES, open_photo
+from egosense.sensors.files.sidecars import sidecars, with_log
 from egosense.sensors.files.stills import open_photo_stream
 from egosense.sensors.files.tracks import JoinedPictures, JoinedSound, Source
 from egosense.sensors.imu.log import DEVICE_FORMATS, NotAnImuLog, read_log, sheets_of
-from egosense.sensors.imu.log_files import MAX_FILES, is_log_name
+from egosense.sensors.imu.log_files import is_log_name
 from egosense.sensors.imu.track import ImuTrack
 from egosense.sensors.options import NO_IMU, SourceOptions
 from egosense.sensors.recording.folder import is_recording, open_recording
-from egosense.sensors.zips import name_of
+from egosense.sensors.zips import entries
 from egosense.text import counted
 
 log = logging.getLogger(__name__)
 
-_SIDECAR_SUFFIXES = (".gcsv", ".csv", ".csv.gz", ".tsv", ".zip", ".txt", "")
+# Files that are a recording by their name alone, other than photos.
+RECORDING_SUFFIXES = (*MEDIA_SUFFIXES, *DEVICE_FORMATS, ".vrs")
 _NO_OPTIONS = SourceOptions()
 
 
@@ -51,9 +53,8 @@ def open_source(
         if options.imu:
             source = _with_named_log(source, options.imu, options)
         stated = surest(source.began, source.imu.began if source.imu else None)
-        began = of_file(
-            stated, source.path if source.path.exists() else source.files[-1], source.duration
-        )
+        file = source.path if source.path.exists() else source.files[-1]
+        began = of_file(stated, file, source.duration)
     except OSError as error:
         raise InputError(f"Cannot read {argument}: {error.strerror}. Check the path.") from None
     warnings = (*source.warnings, *(source.imu.assumed if source.imu else ()))
@@ -78,8 +79,10 @@ def _open(name: str, path: Path, options: SourceOptions) -> Source:
     if path.suffix.lower() in PHOTO_SUFFIXES:
         photo = open_photo(path)
         return Source(name, path, 0.0, photo, is_photo=True, files=(path,), began=photo.began)
-    if path.is_dir() or path.suffix.lower() == ".zip":
+    if path.is_dir():
         return open_export(name, path, options) or _open_folder(name, path, options)
+    if path.suffix.lower() == ".zip":
+        return open_export(name, path, options) or _open_zip(name, path, options)
     if (
         is_log_name(path.name)
         or path.suffix.lower() in (".gpmf", ".json", *DEVICE_FORMATS)
@@ -103,35 +106,40 @@ def _open_matches(name: str, pattern: Path, options: SourceOptions) -> Source | 
     return open_photo_stream(name, pattern, photos)
 
 
-def _open_folder(name: str, path: Path, options: SourceOptions) -> Source:
-    """Its log, or else its timed photos, or else its only video or sound. It may be a zip."""
-    files = recordings_in(path) if path.is_dir() else list(map(Path, map(name_of, files_of(path))))
+def _open_folder(name: str, folder: Path, options: SourceOptions) -> Source:
+    """Its log, or else its timed photos, or else its only video, sound or device's file."""
+    files = [file for file in recordings_in(folder) if file.is_file()]
     photos = [file for file in files if file.suffix.lower() in PHOTO_SUFFIXES]
-    media = takes(file for file in files if file.suffix.lower() in MEDIA_SUFFIXES)
+    others = list(takes(file for file in files if file.suffix.lower() in RECORDING_SUFFIXES))
     logs = (file for file in files if is_log_name(file.name) and file.suffix.lower() != ".zip")
-    has_table = path.is_dir() and any(sheets_of(one, options) for one in logs)
-    if path.is_dir() and not (has_table or photos or media):
-        if len(raw := [file for file in files if file.suffix.lower() in DEVICE_FORMATS]) == 1:
-            return _open_log(name, raw[0], options)
-        for file in filter(Path.is_file, files):
-            with suppress(NotARecording):
-                refuse_if_not_read(file)
-    if has_table or not (path.is_dir() and (photos or media)):
-        source, left_out = _open_log(name, path, options), [*media, *photos]
-    elif stream := open_photo_stream(name, path, photos):
-        source, left_out = stream, list(media)
-    elif len(media) == 1:
-        [(take, chapters)], left_out = media.items(), photos
-        source = _open_take(name, take, chapters, options)
-    else:
+    if any(sheets_of(file, options) for file in logs):
+        return _without(_open_log(name, folder, options), [*others, *photos])
+    if stream := open_photo_stream(name, folder, photos):
+        return _without(stream, others)
+    if len(others) == 1:
+        return _without(_open(name, others[0], options), photos)
+    if photos or others:
         raise InputError(
             f"{name} holds several recordings, or photos that are not timed within a month. "
-            f"Name its files, as in {path / '*'}."
+            f"Name its files, as in {folder / '*'}."
         )
-    if left_out:
-        others = f" and {counted(len(left_out) - 1, 'other')}" if left_out[1:] else ""
-        return source.with_warning(f"it does not include {left_out[0].name}{others} beside it")
-    return source
+    for file in files:
+        with suppress(NotARecording):
+            refuse_if_not_read(file)
+    return _open_log(name, folder, options)
+
+
+def _open_zip(name: str, path: Path, options: SourceOptions) -> Source:
+    names = (file.entry for file in entries(path))
+    media = [one for one in names if one.suffix.lower() in (*MEDIA_SUFFIXES, *PHOTO_SUFFIXES)]
+    return _without(_open_log(name, path, options), media)
+
+
+def _without(source: Source, files: Sequence[PurePath]) -> Source:
+    if not files:
+        return source
+    others = f" and {counted(len(files) - 1, 'other')}" if files[1:] else ""
+    return source.with_warning(f"it does not include {files[0].name}{others} beside it")
 
 
 def _open_log(name: str, path: Path, options: SourceOptions) -> Source:
@@ -171,11 +179,11 @@ def _open_take(name: str, path: Path, files: list[Path], options: SourceOptions)
         )
     if options.imu:
         return source
-    for sidecar in _sidecars(files[0]):
+    for sidecar in sidecars(files[0]):
         try:
-            return _with_log(source, sidecar, read_log(sidecar, options), options)
+            return with_log(source, sidecar, read_log(sidecar, options), options)
         except NotAnImuLog:
-            # Notes and saved results share a video's stem too.
+            # Labels, notes and saved results share a video's stem too.
             source = source.with_warning(
                 f"{sidecar.name} names no IMU columns, so it was not used (see --imu-columns)"
             )
@@ -199,60 +207,13 @@ def _with_named_log(source: Source, path: Path, options: SourceOptions) -> Sourc
     if source.is_photo or not (source.video or source.audio):
         raise InputError(f"{source.name} is not a video or a sound, so it takes no --imu.")
     _check_file(str(path), path)
-    return _with_log(source, path, _read_imu(path, options), options)
+    return with_log(source, path, _read_imu(path, options), options)
 
 
 def _read_imu(path: Path, options: SourceOptions) -> ImuTrack:
     if path.suffix.lower() == ".gpmf":
         return gopro.read_bare(path)
     return motion_in_wav(path) or read_log(path, options)
-
-
-def _sidecars(path: Path) -> list[Path]:
-    suffixes = (spelling for suffix in _SIDECAR_SUFFIXES for spelling in (suffix, suffix.upper()))
-    beside = dict.fromkeys(path.with_name(path.stem + suffix) for suffix in suffixes)
-    return [file for file in beside if file != path and _may_be_log(file)]
-
-
-def _may_be_log(path: Path) -> bool:
-    if path.is_dir():
-        return 0 < sum(is_log_name(file.name) for file in path.iterdir()) <= MAX_FILES
-    return path.is_file() and path.stat().st_size > 0
-
-
-def _with_log(source: Source, path: Path, track: ImuTrack, options: SourceOptions) -> Source:
-    offset = options.imu_offset
-    if offset is None:
-        offset = _log_offset(source, path, track)
-    if offset is None:
-        source = source.with_warning(
-            f"{path.name} has a clock of its own, so its first sample was put at 0 s; "
-            "if it began later or earlier, give --imu-offset SECONDS"
-        )
-    track = replace(track, origin=track.start - (offset or 0.0))
-    # The same length, but for the last sample, is not worth a window of its own.
-    longer = not math.isclose(track.end, source.duration, abs_tol=0.25)
-    duration = max(source.duration, track.end) if longer else source.duration
-    return replace(source, duration=duration, imu=track, files=(*source.files, path))
-
-
-def _log_offset(source: Source, path: Path, track: ImuTrack) -> float | None:
-    """Where in the source the log's first sample falls, if their clocks tell."""
-    fits = abs(track.start) < 1 or (track.start > 0 and track.end < source.duration + 1)
-    is_sidecar = path.name.startswith(f"{source.path.stem}.") or path.name == source.path.stem
-    own = surest(source.began, in_name(source.path))
-    first = surest(track.began and track.began.shifted(track.start), in_name(path))
-    if own.is_known and first.is_known and not (fits and is_sidecar):
-        offset = round(first.time - own.time, 6)
-        if track.start - track.end < offset < source.duration:
-            return offset
-        if not is_sidecar:
-            raise InputError(
-                f"{source.name} and {path} share no moment. The first began at {own}, and the "
-                f"log at {first}. If a clock was wrong, give the second of the recording at which "
-                "the log starts, as in --imu-offset 0."
-            )
-    return track.start if fits else None
 
 
 @lru_cache(maxsize=1024)

@@ -111,7 +111,7 @@ def ungrouped(cell: str) -> str:
 
 def column_key(cell: str) -> str:
     """A column's name without its letter case, spacing or bracketed unit."""
-    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*", "", cell).casefold()).strip("_")
+    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[（].*", "", cell).casefold()).strip("_")
 
 
 def read_head(path: Path) -> list[str]:

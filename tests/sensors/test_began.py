@@ -132,6 +132,13 @@ def test_a_date_that_reads_two_ways_is_only_a_guess(tmp_path):
     assert (began.time, began.is_known) == (unix("2024-01-22 09:00"), True)
 
 
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%d %B %Y", "%b %d %Y", "%d-%b-%y"])
+def test_a_date_that_reads_one_way_is_known(tmp_path, form):
+    stamps = dates("2024-01-02 09:00", 5, f"{form} %H:%M:%S.%f")
+    began = open_source(write_log(tmp_path / "a.csv", stamps)).began
+    assert (began.time, began.is_known) == (unix("2024-01-02 09:00"), True)
+
+
 def test_the_day_and_the_time_may_be_written_apart(tmp_path):
     stamps = dates("2024-01-22 09:00", 5, "%Y-%m-%d,%H:%M:%S.%f")
     hours = [stamp[11:] for stamp in stamps]

@@ -47,6 +47,21 @@ def test_pupil_labs_folder_is_one_recording(data):
     assert starts(open_source(str(folder))) == {"video": 0, "imu": 1.75}
 
 
+def test_neons_export_has_sound_too_and_its_native_format_is_named(tmp_path):
+    write_media(tmp_path / "1a2b3c4d_0.0-3.0.mp4", 3)
+    first = 1_700_000_000 * 10**9
+    (tmp_path / "world_timestamps.csv").write_text(f"recording id,timestamp [ns]\nr,{first}\n")
+    names = [f"gyro {axis} [deg/s]" for axis in "xyz"] + [f"acceleration {a} [g]" for a in "xyz"]
+    rows = (f"r,{first + (50 + row) * 10**7},1,2,3,0,0.1,1\n" for row in range(200))
+    (tmp_path / "imu.csv").write_text(
+        f"recording id,timestamp [ns],{','.join(names)}\n" + "".join(rows)
+    )
+    assert starts(open_source(str(tmp_path))) == {"video": 0, "audio": 0, "imu": 0.5}
+    (tmp_path / "Neon Scene Camera v1 ps1.time").touch()
+    with pytest.raises(InputError, match="native format"):
+        open_source(str(tmp_path))
+
+
 def test_a_gopros_chapters_are_one_take(data):
     folder = data / "saved_files/gopro_chapters"
     assert listed(folder) == ["GH010043.MP4", "GH??0042.MP4"]

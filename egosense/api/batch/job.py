@@ -61,7 +61,7 @@ class Job:
         source = Path(argument)
         if self.settings.reading.ego4d and argument == source.name and not source.exists():
             return self.out / f"{argument}{self.suffix}"
-        stem = source.resolve().stem.lstrip("_.")[:50] or "source"
+        stem = re.sub(r"[*?]", "", source.resolve().stem).lstrip("_.")[:50] or "source"
         return self.out / f"{stem}-{_digest(source.resolve())[:8]}{self.suffix}"
 
     def drafts_for(self, argument: str) -> Path:

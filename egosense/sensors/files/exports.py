@@ -33,7 +33,7 @@ def files_of(path: Path) -> Sequence[Stored]:
 def exported_media(files: Sequence[Stored]) -> list[Stored]:
     """The videos, sounds and photos, if these are the files of a device's export."""
     names = {name_of(file).name.lower() for file in files}
-    if _FRAME_TIMES in names:
+    if _FRAME_TIMES in names or _is_pupils_native(files):
         return [file for file in files if name_of(file).suffix.lower() == ".mp4"]
     return [
         file
@@ -54,8 +54,13 @@ def open_export(name: str, path: Path, options: SourceOptions) -> Source | None:
     files = files_of(path)
     if not (stored := exported_media(files)):
         return None
-    first_frame = _first_time(files, _FRAME_TIMES, "timestamp")
-    if first_frame.is_known and len(stored) > 1:
+    if _is_pupils_native(files):
+        raise InputError(
+            f"{path} is a Pupil Labs recording in its native format, which egosense does not "
+            'read. From Pupil Cloud, download its "Timeseries Data + Scene Video".'
+        )
+    filmed = _first_time(files, _FRAME_TIMES, "timestamp")
+    if filmed.is_known and len(stored) > 1:
         raise InputError(
             f"{path} holds several videos, such as {name_of(stored[0]).name} and "
             f"{name_of(stored[1]).name}. Keep each recording's own in a folder of its own."
@@ -67,7 +72,7 @@ def open_export(name: str, path: Path, options: SourceOptions) -> Source | None:
     except InputError as error:
         raise InputError(f"{error} To go without its IMU, give --imu none.") from None
     moved = surest(imu.began.shifted(imu.start) if imu and imu.began else None)
-    began = surest(first_frame, _first_time(files, "Metadata.csv", "recording_epoch_time"), moved)
+    began = surest(filmed, _first_time(files, "Metadata.csv", "recording_epoch_time"), moved)
     photos = [file for file in stored if name_of(file).suffix.lower() in PHOTO_SUFFIXES]
     pictures: list[tuple[float, Pictures]] = []
     sounds: list[tuple[float, Sound]] = []
@@ -85,7 +90,7 @@ def open_export(name: str, path: Path, options: SourceOptions) -> Source | None:
         except InputError as error:
             warnings.append(f"a file is left out: {error}")
             continue
-        at = 0.0 if first_frame.is_known else place(surest(in_name(Path(name_of(file).name))))
+        at = 0.0 if filmed.is_known else place(surest(in_name(Path(name_of(file).name))))
         pictures += [(at, without_pauses(media.video))] if media.video else []
         if media.audio and not media.video:
             sounds.insert(0, (at, media.audio))
@@ -104,6 +109,10 @@ def open_export(name: str, path: Path, options: SourceOptions) -> Source | None:
         raise InputError(f"Nothing in {path} can be read: {warnings[0] if warnings else 'no log'}")
     source = Source(name, path, max(ends), video, audio, imu, files=(path,), began=began)
     return replace(source, warnings=tuple(warnings))
+
+
+def _is_pupils_native(files: Sequence[Stored]) -> bool:
+    return any(name_of(file).name.endswith(" ps1.time") for file in files)
 
 
 def _first_time(files: Sequence[Stored], table: str, column: str) -> Began:

@@ -99,9 +99,9 @@ def _table(path: Path) -> tuple[list[str], Iterator[exports.Numbered]]:
     if exports.is_audacity(head):
         return exports.SPAN_COLUMNS, exports.audacity_rows(path)
     header = table.find_header(head, is_header, separators=table.MARKS)
-    if header is None and exports.is_elan(head):
-        return exports.SPAN_COLUMNS, exports.elan_rows(path)
     header = header or table.find_header(head[:1], names_files, separators=table.MARKS)
+    if not header and (row := table.find_header(head, exports.is_elan_row, separators=table.MARKS)):
+        return exports.SPAN_COLUMNS, exports.elan_rows(path, row)
     if header is None:
         raise InputError(
             f"{path} has no column named 'path'. Add a header line that names the columns, "
@@ -119,7 +119,7 @@ def _table(path: Path) -> tuple[list[str], Iterator[exports.Numbered]]:
 def _check_label(label: str) -> None:
     if "\N{REPLACEMENT CHARACTER}" in label:
         raise InputError(f"The label {label!r} has a byte that is not UTF-8. Type it again.")
-    if re.match(r'\[?\{"|\["', label):
+    if re.search(r'\{ ?"\w+" ?:|^\["', label):
         raise InputError(
             "The label is JSON. Give the annotation tool's export unchanged, or write a row for "
             "each span, with one name as its label."

@@ -30,6 +30,8 @@ _LONE_SECONDS = 5.0
 _MAX_DAYS = 31
 # A picture is shown again this often, so that every window has it.
 _REPEAT_SECONDS = 0.5
+_LEAST_SECONDS = 0.25
+_EVERY_FRAME_RATE = 100
 _STAMP_ROUNDING = 0.002
 
 
@@ -69,7 +71,7 @@ class Stills:
         if first == len(self.times):
             return
         since = max(0.0, self.times[first] - _STAMP_ROUNDING)
-        for frame in self.pictures.frames(since, end, rate=rate, size=size):
+        for frame in self.pictures.frames(since, end, rate=_EVERY_FRAME_RATE, size=size):
             index = bisect_right(self.times, frame.start + _STAMP_ROUNDING) - 1
             time = max(start, self.times[index])
             while time < min(end, self._ends[index]):
@@ -113,7 +115,9 @@ def timed_photos(files: Sequence[Stored]) -> list[Photo]:
 def stills_of(photos: Sequence[Photo]) -> tuple[Began, Stills]:
     """When the first of these timed photos was taken, and all of them from then on."""
     began = photos[0].began
-    by_time = {round(photo.began.time - began.time, 3): photo for photo in photos}
+    # Of a burst, or of a video saved as frames, a few a second are enough.
+    thinned = {(photo.began.time - began.time) // _LEAST_SECONDS: photo for photo in photos}
+    by_time = {round(photo.began.time - began.time, 3): photo for photo in thinned.values()}
     return began, Stills(_Photos(by_time), tuple(by_time))
 
 

@@ -7,12 +7,12 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from egosense.sensors.began import is_plausible, possible_days
+from egosense.sensors.began import WORDED_DATE, is_plausible, possible_days
 from egosense.sensors.chunks import Seconds
 
 CLOCK_TIME = re.compile(
     r"(?:(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
-    r"|(?P<other_date>\d\d?[-/.]\w{1,3}[-/.]\d{2,4}))?"
+    rf"|(?P<other_date>\d\d?[-/.]\w{{1,3}}[-/.]\d{{2,4}}|{WORDED_DATE}))?"
     r"[T_ ,]*(?:(?P<hour>\d\d?):)?(?P<minute>\d\d?):(?P<second>\d\d)"
     r"(?::(?P<millis>\d{1,3}))?"
     r" ?(?P<half>[AP]M)? ?(?P<utc>Z|UTC|GMT)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?",

@@ -66,7 +66,7 @@ class LogFile:
     def _check_unpacked_size(self) -> None:
         """A gzip does not state it past 4 GiB, but unpacking is far quicker than parsing."""
         with self._unpacked() as stream:
-            while stream.read(1 << 20):
+            while stream.read(1 << 16):
                 if stream.tell() > MAX_UNPACKED_BYTES:
                     raise _too_large(self.path)
 

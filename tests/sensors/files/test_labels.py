@@ -169,6 +169,11 @@ def test_elans_export_is_read_whichever_times_were_ticked(tmp_path, times):
     assert found == [("a.mp4", "2", 1.5, 9)]
 
 
+def test_elans_export_is_read_after_a_spreadsheet_saved_it(tmp_path):
+    text = 'Tuesday;;;;\n"task";"";"1.5";"9.0";"walk"\n'
+    assert spans(tmp_path, text, name="a.txt") == [("a.mp4", "walk", 1.5, 9)]
+
+
 def test_a_raven_selection_counts_once_and_on_its_own_files_clock(tmp_path):
     text = "Selection\tView\tBegin Time (s)\tEnd Time (s)\tBegin File\tFile Offset (s)\tCall\n"
     text += "".join(f"1\t{view} 1\t61.5\t69\ta.mp4\t1.5\tbark\n" for view in ("Wave", "Spec"))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from egosense.errors import InputError
 from egosense.runtime.windows.schedule import covering_spans
@@ -59,3 +60,17 @@ def test_a_damaged_photo_loses_only_itself(tmp_path, caplog):
 def test_photos_over_months_are_not_one_recording(tmp_path):
     with pytest.raises(InputError, match="not timed within a month"):
         open_source(str(write_photos(tmp_path, [0, 40 * 86_400])))
+
+
+def test_the_last_picture_of_a_burst_stands(tmp_path):
+    times = [0, 30, 30.05, 30.1, 60, 90, 120, 150]
+    for number, time in enumerate(times):
+        Image.fromarray(clock_picture(number)).save(tmp_path / f"{1.7e12 + 1000 * time:.0f}.png")
+    video = write_media(
+        tmp_path / "a.mkv",
+        times=times,
+        picture=lambda t: clock_picture(times.index(t)),
+        sound_from=None,
+    )
+    for path in (tmp_path, video):
+        assert shown(open_source(str(path)))[45] == 3

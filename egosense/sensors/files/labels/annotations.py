@@ -115,8 +115,12 @@ def label_studio_table(path: Path, header: table.Header) -> Table:
                 values = [json.loads(cell) if cell.startswith("[{") else cell for cell in cells]
                 task = dict(zip(map(table.column_key, header.cells), values, strict=True))
                 yield from ((number, row) for row in _task(task))
-            except (ValueError, KeyError, TypeError, InputError) as error:
+            except InputError as error:
                 raise InputError(f"{path}, row {number}: {error}") from None
+            except (ValueError, TypeError) as error:
+                raise InputError(
+                    f"{path}, row {number}: Its regions are damaged ({error}). Export it again."
+                ) from None
 
     return _TASK_COLUMNS, rows()
 

@@ -20,7 +20,6 @@ Numbered = tuple[int, list[str]]
 SPAN_COLUMNS = ["start", "end", "label"]
 BORIS_COLUMNS = ["media file", "label", "start", "end", "group", "split"]
 _ELAN_TIME = re.compile(r"(\d\d:\d\d:)?\d+\.\d{1,3}")
-_ELAN_ROW = re.compile(rf"[^\t]*[^\d.\t][^\t]*\t([^\t]*\t)?({_ELAN_TIME.pattern}\t.*){{2}}")
 _ELAN_WIDTH = 32
 _RAVEN_COLUMNS = (
     "selection",
@@ -55,16 +54,22 @@ def audacity_rows(path: Path) -> Iterator[Numbered]:
     warn_of_left_out(path, points)
 
 
-def is_elan(head: Sequence[str]) -> bool:
-    return bool(head and _ELAN_ROW.fullmatch(head[0].rstrip("\r\n")))
+def is_elan_row(cells: list[str]) -> bool:
+    """A tier's name comes before the times."""
+    is_time = [bool(_ELAN_TIME.fullmatch(cell)) for cell in cells]
+    if sum(is_time) < 2 or not any(is_time[1:3]) or not (label := cells[-1]):
+        return False
+    # A log's rows end in a reading, and a manifest's begin with a file.
+    return not (_ELAN_TIME.fullmatch(label.lstrip("-")) or "." in cells[0])
 
 
-def elan_rows(path: Path) -> Iterator[Numbered]:
+def elan_rows(path: Path, first: table.Header) -> Iterator[Numbered]:
     """ELAN's default has no header: a tier, who speaks, the start, end and length, and the label.
 
     Each time is there once for each format that was ticked.
     """
-    for number, cells in table.rows_below(path, table.Header(-1, "\t", [""] * _ELAN_WIDTH)):
+    above = table.Header(first.index - 1, first.separator, [""] * _ELAN_WIDTH)
+    for number, cells in table.rows_below(path, above):
         times = list(dropwhile(lambda cell: not _ELAN_TIME.fullmatch(cell), cells[1:]))
         forms = [(cell.count(":"), "." in cell) for cell in times]
         try:
@@ -89,7 +94,7 @@ def raven_table(path: Path, header: table.Header) -> tuple[list[str], Iterator[N
     own = [
         key
         for key, name in zip(keys, header.cells, strict=True)
-        if key not in _RAVEN_COLUMNS and "(" not in name
+        if key not in _RAVEN_COLUMNS and not re.search("[(（]", name)
     ]
     labels = [key for key in _RAVEN_LABELS if key in own] or own
     if not labels or (len(labels) > 1 and labels is own):
