@@ -15,6 +15,11 @@ When = str | date | datetime | None
 
 _FORMS = 'Write it like 2027-01-05, "2027-01-05 14:00", "yesterday 9:30" or "2 hours ago".'
 _LONGEST_TEXT = 80
+_CLOCK = r"noon|midnight|\d\d?(:\d\d)* ?[ap]\.?m\.?|\d\d?(:\d\d)+(\.\d+)?"
+_TIME_OF_DAY = re.compile(rf"(at )?({_CLOCK}) ?(z|utc|gmt|[a-z]{{1,3}}[sde]t)? ?([+-][\d:]+)?")
+_UNITS = ("day", "week", "month", "year")
+# Without one of these, "14h" would be 14 hours ago.
+_RELATIVE = re.compile(r"\b(ago|now|today|yesterday|tomorrow|this|last)\b")
 
 
 def zone_of(name: str | tzinfo | None) -> tzinfo | None:
@@ -37,7 +42,7 @@ def parse_when(
     when: str | date | datetime, zone: tzinfo | None = None, today: date | None = None
 ) -> Period:
     """A day, a week, a month or a year is a period. A time of day is one of no length."""
-    text, now = _plain(when), datetime.now(zone).replace(tzinfo=None)
+    text, now = _plain(when), datetime.now(zone).replace(tzinfo=None, microsecond=1)
     try:
         period = _parse(text, datetime.combine(today or now.date(), now.time()), zone)
     except (ValueError, OverflowError, OSError):
@@ -80,11 +85,7 @@ def _parse_beside(when: str | date | datetime, other: When, zone: tzinfo | None)
 
 
 def _is_time_of_day(when: str | date | datetime) -> bool:
-    """It names no day, so it can follow any."""
-    text = _plain(when)
-    return bool(re.match(r"(at )?(noon|midnight|\d\d?([:.]\d\d)*( ?[ap]\.?m\.?)?)", text)) and (
-        not re.search(r"(?!noon|midnight|utc|gmt)\b[a-z]{3,}|\d[-/.]\d+[-/.]|\d{5}", text)
-    )
+    return bool(_TIME_OF_DAY.fullmatch(_plain(when)))
 
 
 def _plain(when: str | date | datetime) -> str:
@@ -98,6 +99,9 @@ def _parse(text: str, now: datetime, zone: tzinfo | None) -> Period:
     # A lone number might be an hour, a day or a month.
     if re.fullmatch(r"(at )?\d{1,7}([.,]\d+)?", text) or len(text) > _LONGEST_TEXT:
         raise ValueError(text)
+    for name in re.findall(r"\b(?!LAST)[A-Z]{1,3}[SD]T\b", text.upper()):
+        if name not in time.tzname:
+            raise InputError(f"{name} can mean several zones. Give an offset, as in 14:00+02:00.")
     moment, unit = _read(text, now)
     if text == "now" or text.endswith(" ago"):
         # Time that has passed, whatever the clocks did meanwhile.
@@ -106,8 +110,12 @@ def _parse(text: str, now: datetime, zone: tzinfo | None) -> Period:
     # With no year or week named, a day is the latest such.
     if moment.date() > now.date() or (text.startswith("last ") and unit in ("day", "time")):
         moment, unit = _read(text.removeprefix("last "), now, "past")
-    if unit == "time":
+    # A time with the microsecond of `now` was counted back from it, as "yesterday 14h" would be.
+    if unit == "time" and moment.microsecond != now.microsecond:
         return _instant(moment, zone)
+    # dateparser passes over what it cannot read, which would make a slip into a whole day.
+    if unit not in _UNITS or ":" in text or (_RELATIVE.search(text) and re.search(r"\d", text)):
+        raise ValueError(text)
     day = moment.date()
     first, count = {
         "day": (day, 1),
@@ -125,8 +133,10 @@ def _read(text: str, now: datetime, prefer: str = "current_period") -> tuple[dat
     # As UTC, so that dateparser does no arithmetic in a zone.
     settings: dict[str, Any] = {"RELATIVE_BASE": now, "TIMEZONE": "UTC"}
     settings |= {"RETURN_TIME_AS_PERIOD": True, "PREFER_DATES_FROM": prefer}
-    settings |= {"PARSERS": ["relative-time", "absolute-time"]}
+    settings |= {"PARSERS": ["relative-time"] * bool(_RELATIVE.search(text)) + ["absolute-time"]}
+    # ISO 8601 may leave out its marks.
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)(?!\d)", r"\1-\2-\3", text)
+    text = re.sub(r"(?<=\d)t(\d\d)(\d\d)(\d\d)", r"t\1:\2:\3", text)
     # dateparser would take an impossible month for the day.
     if (month := re.match(r"\d{4}[-/.](\d\d)", text)) and int(month[1]) > 12:
         raise ValueError(text)

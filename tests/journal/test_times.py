@@ -29,6 +29,7 @@ def unix(text):
         *("2027-01-05 14:00", " 2027-01-05T14:00:00 ", "2027/01/05 2pm", "5 Jan 2027 14:00"),
         *("January 5, 2027 at 2:00 PM", "2027-01-05T13:00Z", "2027-01-05 15:00+02:00"),
         *("2027-01-05 15:00 UTC+2", "Tuesday 5 January 2027 14:00", "２０２７-01-05 14:00"),
+        *("20270105T130000Z", "2027-01-05 14h", "2027-01-05 14:00 CET"),
         *("1799154000", "2027-01-05T13:00:00.000+00:00", datetime(2027, 1, 5, 14)),
     ],
 )
@@ -68,6 +69,12 @@ def test_words_count_back_from_today():
         ("2027-10-31 02:30", "came twice.*02:30\\+02:00"),
         ("2027-03-28 02:30", "was skipped"),
         ("01/02/2027", "January 02 or February 01"),
+        ("14:00 CST", "several zones"),
+        *((text, "not a date") for text in ("yesterday 25:00", "yesterday 14", "this morning")),
+        *(
+            (text, "not a date")
+            for text in ("yesterday 14h", "3 days", "monday 9:75", "2027-01-05 25:00")
+        ),
         ("1066-10-14", "1970"),
         *((text, "not a date") for text in ("", "5", "soon", "2027-02-30", "2027-13-01")),
         *((text, "not a date") for text in ("14:00 XYZ", "9" * 5000, "3 parsecs ago")),
@@ -104,6 +111,7 @@ def test_a_time_of_day_beside_a_day_or_a_week():
     assert period_between("yesterday", "noon").until == parse_when("yesterday 12:00").since
     assert period_between("yesterday 23:00", "today 1:00").until == parse_when("1:00").since
     assert period_between("2020-01-05 9:00", "5 Jan 2021").until == unix("2021-01-05 23:00")
+    assert period_between("2027-01", "2027-02-01 0:00") == parse_when("January 2027")
     with pytest.raises(InputError, match="any day of last week"):
         period_between("last week", "14:00")
     with pytest.raises(InputError, match="must come after"):
