@@ -123,6 +123,14 @@ def test_a_photo_was_taken_at_its_exif_time(tmp_path):
     assert open_source(str(tmp_path / "a.jpg")).began.time == unix("2026-07-10 08:15:00.250+02:00")
 
 
+def test_a_photos_time_of_saving_counts_only_where_nothing_else_does(tmp_path):
+    exif = Image.Exif()
+    exif[0x0132] = "2026:07:11 20:00:00"
+    for name, taken in (("a.jpg", "2026-07-11 20:00"), ("20260710_081500.jpg", "2026-07-10 08:15")):
+        Image.new("RGB", (8, 8)).save(tmp_path / name, exif=exif)
+        assert open_source(str(tmp_path / name)).began.time == unix(taken)
+
+
 def test_a_date_that_reads_two_ways_is_only_a_guess(tmp_path):
     form = "%d/%m/%Y %H:%M:%S.%f"
     began = open_source(write_log(tmp_path / "a.csv", dates("2024-01-02 09:00", 5, form))).began

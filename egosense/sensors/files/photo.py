@@ -9,15 +9,16 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from egosense.errors import InputError
-from egosense.sensors.began import UNDATED, Began, in_text, surest
+from egosense.sensors.began import UNDATED, Began, in_name, in_text, surest
 from egosense.sensors.chunks import VideoFrame
-from egosense.sensors.zips import Stored
+from egosense.sensors.zips import Stored, name_of
 
 PHOTO_SUFFIXES = (
     *(".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"),
     *(".avif", ".heic", ".heif", ".hif"),
 )
 MAX_PIXELS = 150_000_000
+_SAVED = 0x0132
 _EXIF, _TAKEN, _TAKEN_OFFSET, _TAKEN_FRACTION = 0x8769, 0x9003, 0x9011, 0x9291
 
 
@@ -43,11 +44,15 @@ class Photo:
 def open_photo(path: Stored) -> Photo:
     with _opened(path) as image:
         check_picture_size(path, image.width, image.height)
-        exif = image.getexif().get_ifd(_EXIF)
+        saved, exif = image.getexif().get(_SAVED, ""), image.getexif().get_ifd(_EXIF)
     taken, fraction, zone = (
         str(exif.get(tag, "")).strip(" :\0") for tag in (_TAKEN, _TAKEN_FRACTION, _TAKEN_OFFSET)
     )
-    return Photo(path, began=surest(in_text(f"{taken}.{fraction or 0}{zone}", "its EXIF time")))
+    original = in_text(f"{taken}.{fraction or 0}{zone}", "its EXIF time")
+    named = surest(in_name(name_of(path)))
+    # A name in UTC is surer than a time with no zone. An editor changes the time of saving.
+    order = (named, original) if named.certainty == "exact" else (original, named)
+    return Photo(path, began=surest(*order, in_text(str(saved), "its EXIF time of saving")))
 
 
 def check_picture_size(path: Stored, width: int, height: int) -> None:

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from egosense.errors import InputError
-from egosense.sensors.began import Began, in_name, surest
+from egosense.sensors.began import Began
 from egosense.sensors.chunks import VideoFrame
 from egosense.sensors.files.photo import Photo, open_photo
 from egosense.sensors.files.tracks import Pictures, Source
-from egosense.sensors.zips import Stored, name_of
+from egosense.sensors.zips import Stored
 from egosense.text import counted
 
 log = logging.getLogger(__name__)
@@ -105,10 +105,7 @@ def timed_photos(files: Sequence[Stored]) -> list[Photo]:
             photo = open_photo(file)
         except InputError:
             continue
-        # Without an offset in its EXIF, a name in Unix time is surer.
-        named = surest(in_name(name_of(file)))
-        began = named if named.certainty == "exact" else surest(photo.began, named)
-        photos += [replace(photo, began=began)] if began.is_known else []
+        photos += [photo] if photo.began.is_known else []
     return sorted(photos, key=lambda photo: photo.began.time)
 
 
