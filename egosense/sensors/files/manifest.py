@@ -100,7 +100,7 @@ def _table(path: Path) -> tuple[list[str], Iterator[exports.Numbered]]:
         return exports.SPAN_COLUMNS, exports.audacity_rows(path)
     header = table.find_header(head, is_header, separators=table.MARKS)
     header = header or table.find_header(head[:1], names_files, separators=table.MARKS)
-    if not header and (row := table.find_header(head, exports.is_elan_row, separators=table.MARKS)):
+    if not header and (row := exports.first_elan_row(head)):
         return exports.SPAN_COLUMNS, exports.elan_rows(path, row)
     if header is None:
         raise InputError(

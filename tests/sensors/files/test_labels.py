@@ -170,7 +170,7 @@ def test_elans_export_is_read_whichever_times_were_ticked(tmp_path, times):
 
 
 def test_elans_export_is_read_after_a_spreadsheet_saved_it(tmp_path):
-    text = 'Tuesday;;;;\n"task";"";"1.5";"9.0";"walk"\n'
+    text = 'Tuesday;;;;\n"task 1.";"";"1.5";"9.0";"walk";\n'
     assert spans(tmp_path, text, name="a.txt") == [("a.mp4", "walk", 1.5, 9)]
 
 

@@ -54,13 +54,19 @@ def audacity_rows(path: Path) -> Iterator[Numbered]:
     warn_of_left_out(path, points)
 
 
-def is_elan_row(cells: list[str]) -> bool:
-    """A tier's name comes before the times."""
-    is_time = [bool(_ELAN_TIME.fullmatch(cell)) for cell in cells]
-    if sum(is_time) < 2 or not any(is_time[1:3]) or not (label := cells[-1]):
-        return False
-    # A log's rows end in a reading, and a manifest's begin with a file.
-    return not (_ELAN_TIME.fullmatch(label.lstrip("-")) or "." in cells[0])
+def first_elan_row(head: Sequence[str]) -> table.Header | None:
+    """The first row with two times, if they come between a tier's name and a label."""
+
+    def are_times(cells: list[str]) -> list[bool]:
+        return [bool(_ELAN_TIME.fullmatch(cell.lstrip("-"))) for cell in cells if cell]
+
+    row = table.find_header(head, lambda cells: sum(are_times(cells)) > 1, separators=table.MARKS)
+    # A manifest's rows begin with a file, and a log's end in a reading.
+    if row is None or re.search(r"\.\w{3,4}$", row.cells[0]):
+        return None
+    is_time = are_times(row.cells)
+    ends_in_label = not is_time[-1] or not row.cells[1]
+    return row if not is_time[0] and any(is_time[1:3]) and ends_in_label else None
 
 
 def elan_rows(path: Path, first: table.Header) -> Iterator[Numbered]:
