@@ -35,6 +35,8 @@ class LiveLesson(Label):
     end: float | None = None
     # The status's, so that a span is never taken from a later recording than it was chosen in.
     recording: str | None = None
+    # Any text. A lesson that is sent again with the same key gets the first reply again.
+    key: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Teaching from a running service. It works on the caller's thread, so no window waits."""
 
 import threading
+from collections import deque
 from collections.abc import Sequence
 
 from msgspec import structs
@@ -23,6 +24,7 @@ BACKGROUND_SECONDS = 60.0
 SHORTEST_SECONDS = 1.0
 LONGEST_COUNTDOWN = 60.0
 POLL_SECONDS = 0.05
+KEPT_REPLIES = 20
 
 
 class Teacher:
@@ -30,10 +32,21 @@ class Teacher:
         self._service = service
         self._recording = threading.Lock()
         self._marking = threading.Lock()
+        self._repeating = threading.Lock()
+        self._replies: deque[tuple[str, Taught]] = deque(maxlen=KEPT_REPLIES)
         self._cancelled = threading.Event()
 
     def teach(self, lesson: LiveLesson, events: Sequence[EventSpan] = ()) -> Taught:
         """Returns once the example is saved and in use. `events` are those that it may correct."""
+        if lesson.key is None:
+            return self._teach(lesson, events)
+        with self._repeating:
+            taught = dict(self._replies).get(lesson.key)
+            if taught is None:
+                self._replies.append((lesson.key, taught := self._teach(lesson, events)))
+            return taught
+
+    def _teach(self, lesson: LiveLesson, events: Sequence[EventSpan]) -> Taught:
         if lesson.recording not in (None, self._service.plan.options.run_id):
             raise InputError("That span belongs to an earlier recording, so nothing was taught.")
         live = self._service.live_catalog

@@ -23,6 +23,10 @@ _SET_HIDDEN = """(hidden) => {
 }"""
 
 
+def chromium_program():
+    return shutil.which("chromium") or shutil.which("chromium-browser")
+
+
 @contextmanager
 def chromium(*, video=None, sound=None):
     """`video` is a Y4M file and `sound` a WAV. Without them, Chromium has a test pattern."""
@@ -30,9 +34,8 @@ def chromium(*, video=None, sound=None):
     flags += ["--use-fake-device-for-media-stream=device-count=2"]
     flags += [f"--use-file-for-fake-video-capture={video}"] if video else []
     flags += [f"--use-file-for-fake-audio-capture={sound}"] if sound else []
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=flags)
+        browser = playwright.chromium.launch(executable_path=chromium_program(), args=flags)
         yield browser
         browser.close()
 

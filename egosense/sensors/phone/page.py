@@ -29,14 +29,16 @@ _REASONS: dict[Problem, str] = {
     "stopped": "Tap Start on the phone.",
     "opening": "Waiting for the phone's {}. Allow it if the phone asks.",
     "hidden": "The phone's screen is locked, or its page is not in front.",
-    "denied": "The phone refused permission for its {}. Allow it in the browser's site settings.",
+    "denied": "The phone refused permission for its {}. Allow it in the browser's site settings, "
+    "or switch it off and on to be asked again.",
     "missing": "The phone's browser finds no {}.",
     "interrupted": "The phone's {} gives nothing. Another app or a call may be using it.",
-    "slow": "The network is too slow for pictures, so only sound and motion are sent.",
+    "slow": "The network is too slow for the phone's {}. It is tried again by itself.",
 }
 _PARTS = {"video": "camera", "audio": "microphone", "imu": "motion sensor"}
 _WAITING = "Waiting for the phone. Scan the code, then tap Start."
 _LOST = "The phone cannot be reached. Check its Wi-Fi, and that its page is open."
+_REVOKED = "The phone's access was revoked. Scan the new code."
 
 
 class Upload(msgspec.Struct):
@@ -48,8 +50,8 @@ class Upload(msgspec.Struct):
     messages: Annotated[list[wire.Video | wire.Audio | wire.Imu], msgspec.Meta(max_length=200)] = []
     # Absent from an upload of a picture, which travels apart from the rest.
     problems: dict[Sensor, Problem] | None = None
-    # What the wearer has switched since the last reply.
-    switches: dict[Sensor, bool] = {}
+    # What the wearer has switched since the last reply, and how many seconds before `sent`.
+    switches: dict[Sensor, tuple[bool, Annotated[float, msgspec.Meta(ge=0, le=1e10)]]] = {}
 
 
 @dataclass
@@ -77,15 +79,19 @@ class PageDriver:
         self._admission = Admission(hold_seconds=_HOLD_SECONDS)
         self._load = _PageLoad()
         self._ready: list[tuple[Sensor, Chunk | Notice]] = []
+        self._invitation = _WAITING
 
     def receive(self, body: bytes, *, page: str, user_agent: str, now: float) -> Upload:
         """Raises `Refusal`. `page` is a random name for one load of the page."""
-        self._admission.check_phone(page, now)
+        # A page that is stopped or hidden sends nothing, and so keeps no place.
+        if any(self._load.problems.get(s) not in ("stopped", "hidden") for s in self.sensors):
+            self._admission.check_phone(page, now)
         self._admission.check_rate(now)
         upload, chunks = _decode(body)
         if page != self._admission.phone:
             self._load = _PageLoad(problems=dict.fromkeys(self.sensors, "stopped"))
         self._admission.admit(page, now)
+        self._invitation = _WAITING
         load = self._load
         load.synchronise(upload, now)
         negate = self._sign == "ios" or (self._sign == "auto" and _IOS.search(user_agent))
@@ -99,6 +105,13 @@ class PageDriver:
         load.problems, load.reported_at = upload.problems, upload.sent
         return upload
 
+    def seconds_since(self, upload: Upload, now: float) -> float:
+        """How long ago the latest page sent this."""
+        return now - upload.sent - self._load.offset
+
+    def revoke(self) -> None:
+        self._admission, self._invitation = Admission(hold_seconds=_HOLD_SECONDS), _REVOKED
+
     def poll(self, now: float) -> Iterator[tuple[Sensor, Chunk | Notice]]:
         """The chunks since the last call, then each sensor's state."""
         ready, self._ready = self._ready, []
@@ -109,7 +122,7 @@ class PageDriver:
         problem = self._load.problems.get(sensor)
         is_silent = now - self._admission.heard_at > SILENT_SECONDS
         if self._admission.phone is None or (is_silent and problem == "stopped"):
-            return Notice("starting", DEVICE, _WAITING)
+            return Notice("starting", DEVICE, self._invitation)
         # A locked phone soon falls silent too.
         if is_silent and problem != "hidden":
             return Notice("failed", DEVICE, _LOST)

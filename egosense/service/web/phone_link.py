@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from egosense.secret_store import PHONE_PAGE_TOKEN, is_secret
 from egosense.sensors.bus.sockets import Publisher
 from egosense.sensors.devices.live import LiveFeed
 from egosense.sensors.feed import Notice
@@ -23,6 +24,8 @@ class PhoneLink:
         self.page = PageDriver(choices.served_by("phone page"), sign=sign)
         self.logger = LoggerDriver(sign=sign) if choices.logger_address else None
         self.switches, self.frame_rate = switches, choices.frame_rate
+        # The one that the page last used.
+        self.token: str | None = None
         self._publisher = Publisher(feed.endpoint)
 
     def wanted(self) -> list[Sensor]:
@@ -44,6 +47,9 @@ class PhoneLink:
         """Keeps the sensors' states current while no phone is sending."""
         try:
             while True:
+                if self.token and not is_secret(PHONE_PAGE_TOKEN, self.token):
+                    self.token = None
+                    self.page.revoke()
                 self.flush(heartbeat=True)
                 await asyncio.sleep(PUMP_SECONDS)
         finally:

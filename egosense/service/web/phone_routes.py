@@ -53,9 +53,12 @@ def phone_routes(hub: Hub, sites: Sequence[Site], link: PhoneLink | None) -> API
     async def upload(request: Request, page: Annotated[str, Query(max_length=64)]) -> Response:
         body, agent = await _body(request), request.headers.get("user-agent", "")
         received = link.page.receive(body, page=page, user_agent=agent, now=time.monotonic())
+        link.token = request.state.token
         for sensor in received.switches.keys() & link.page.sensors:
+            on, age = received.switches[sensor]
+            sent_at = time.time() - link.page.seconds_since(received, time.monotonic())
             try:
-                link.switches.switch(sensor, received.switches[sensor])
+                link.switches.switch(sensor, on, at=sent_at - age)
             except InputError as error:
                 logger.warning("%s", error)
         link.flush()

@@ -87,7 +87,7 @@ def test_silence_is_a_lost_phone_unless_it_said_that_it_was_locked(driver):
     assert driver.notice("imu", 2).state == "streaming"
     assert "cannot be reached" in driver.notice("imu", 2.6).reason
     send(driver, sent=3, now=3, problems={"imu": "hidden"})
-    overtaken = send(driver, sent=2.9, now=3.1, switches={"imu": True})
+    overtaken = send(driver, sent=2.9, now=3.1, switches={"imu": (True, 0)})
     assert "locked" in driver.notice("imu", 60).reason and not overtaken.switches
 
 
@@ -129,3 +129,10 @@ def test_damaged_bytes_are_read_or_refused(at, damage):
     except Refusal as refusal:
         assert refusal.status == 400
     assert all(chunk.end <= 1.25 for chunk in chunks(driver, 1))
+
+
+@pytest.mark.parametrize("problem", ["stopped", "hidden"])
+def test_a_page_that_sends_nothing_keeps_no_place(driver, problem):
+    send(driver, sent=1, now=1, problems=dict.fromkeys(SENSORS, problem))
+    send(driver, motion(5), sent=5, now=1.1, page="b")
+    assert driver.notice("imu", 1.1).state == "streaming"

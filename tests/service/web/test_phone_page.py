@@ -1,6 +1,6 @@
 """The phone's page in Chromium, against a real service."""
 
-import shutil
+import re
 import wave
 from contextlib import closing
 
@@ -19,6 +19,7 @@ from tests.virtual_devices.network import VirtualNetwork
 from tests.virtual_devices.phone import (
     ON_LOOPBACK,
     chromium,
+    chromium_program,
     hold,
     open_phone,
     open_tracks,
@@ -35,7 +36,7 @@ ASKS_FOR_MOTION = """DeviceMotionEvent.requestPermission = async () =>
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    need(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium is not installed")
+    need(chromium_program(), "Chromium is not installed")
     expect.set_options(timeout=90_000)
     sound, times = tmp_path_factory.mktemp("phone") / "tones.wav", np.arange(48_000) / 48_000
     with wave.open(str(sound), "wb") as file:
@@ -56,7 +57,7 @@ def test_a_phone_streams_teaches_is_switched_from_both_ends_and_survives_a_drop(
         errors = []
         board = browser.new_page()
         board.goto(service.address)
-        expect(board.locator("#invitation")).to_contain_text("SHA-256")
+        expect(board.locator("#invitation")).to_contain_text(phone_address(service))
         phone = open_phone(browser, network.address)
         phone.on("pageerror", errors.append)
         hold(phone, accel=ACCEL, gyro=GYRO)
@@ -108,6 +109,7 @@ def test_a_phone_streams_teaches_is_switched_from_both_ends_and_survives_a_drop(
 
         service.command("dashboard", "--revoke-phone")
         expect(phone.locator("#gate")).to_contain_text("revoked")
+        service.wait_for(lambda: "new code" in str(service.remote.request("GET", "sensors")))
         assert open_tracks(phone) == []
         phone.close()
     assert not errors and "Traceback" not in service.log
@@ -121,7 +123,7 @@ def test_record_saves_a_phone_in_our_units_and_a_refusal_shows_on_both_ends(
         hold(phone, accel=ACCEL, gyro=GYRO)
         phone.evaluate("window.refuses = true")
         phone.get_by_role("button", name="Start").tap()
-        expect(phone.locator("[data-sensor=imu]")).to_contain_text("refused permission")
+        expect(phone.locator("#reasons")).to_contain_text("Motion: The phone refused permission")
         record.wait_for(lambda: "refused permission for its motion sensor" in record.log)
         phone.evaluate("window.refuses = false")
         for _ in range(2):
@@ -138,6 +140,96 @@ def test_record_saves_a_phone_in_our_units_and_a_refusal_shows_on_both_ends(
     assert (sound[0].rate, pitch(sound)) == (16_000, pytest.approx(440, abs=5))
     assert np.median([chunk.samples.std() for chunk in sound]) == pytest.approx(0.177, abs=0.02)
     assert only("video", chunks)
+
+
+def test_the_later_switch_wins_and_stop_frees_the_place(browser, run):
+    def is_on(sensor):
+        return service.remote.request("GET", "sensors")[sensor]["on"]
+
+    with run(*ON_LOOPBACK) as service:
+        idle = open_phone(browser, phone_address(service))
+        expect(idle.locator("#connection")).to_have_text("Connected")
+        phone = open_phone(browser, phone_address(service))
+        camera = phone.get_by_role("switch", name="Camera")
+        place = camera.bounding_box()
+        phone.get_by_role("button", name="Start").tap()
+        expect(idle.locator("#verdict")).to_have_text("Another phone is in use")
+        phone.get_by_role("combobox", name="Which camera").select_option(index=1)
+        chosen = phone.get_by_role("combobox").input_value()
+        expect(phone.locator("#reasons")).to_contain_text("finds no motion sensor")
+        assert camera.bounding_box() == place
+        phone.get_by_role("button", name="Stop").dblclick()
+        expect(idle.locator("#connection")).to_have_text("Connected")
+        assert open_tracks(phone) == []
+        idle.close()
+
+        phone.context.set_offline(True)
+        expect(phone.locator("#verdict")).to_have_text("Not connected")
+        for name in ("Microphone", "Camera", "Camera"):
+            phone.get_by_role("switch", name=name).tap()
+        service.remote.request("PUT", "sensors/video", {"on": False})
+        phone.goto("about:blank")
+        phone.context.set_offline(False)
+        phone.goto(phone_address(service))
+        service.wait_for(lambda: not is_on("audio"))
+        expect(state(phone, "video")).to_have_text("Off")
+        assert not is_on("video")
+
+        camera.tap()
+        phone.get_by_role("button", name="Start").tap()
+        expect(state(phone, "video")).to_have_text("Live")
+        assert phone.evaluate("tracks.at(-1).getSettings().deviceId") == chosen
+        phone.close()
+
+
+def test_a_lesson_outlasts_a_refused_name_and_a_lost_reply(browser, run):
+    def lose_the_reply(route):
+        route.fetch()
+        route.abort()
+
+    with run(*ON_LOOPBACK, "--sensors", "audio") as service:
+        phone = open_phone(browser, phone_address(service))
+        phone.get_by_role("button", name="Start").tap()
+        service.next_window(using=["audio"])
+        service.next_window(using=["audio"])
+        phone.get_by_role("button", name="That was it").tap()
+        phone.get_by_label("Activity name").fill("nothing I know")
+        phone.keyboard.press("Enter")
+        expect(phone.locator("#teaching-refusal")).to_be_visible()
+        expect(phone.get_by_label("Activity name")).to_have_value("nothing I know")
+        promised = int(re.search(r"\d+", phone.inner_text("#teaching-span"))[0])
+        phone.route("**/api/teach", lose_the_reply, times=1)
+        phone.get_by_label("Activity name").fill("humming")
+        phone.keyboard.press("Enter")
+        expect(phone.locator("#toast")).to_contain_text("Taught 'humming'")
+        phone.close()
+    (example,) = LibraryStore().examples()
+    assert example.seconds == pytest.approx(promised, abs=1)
+
+
+def test_a_permission_that_is_allowed_later_is_used_at_once(browser, run):
+    # The fake prompt would allow it whatever the site's setting.
+    flags = ["--disable-gpu", "--use-fake-device-for-media-stream", "--deny-permission-prompts"]
+    strict = browser.browser_type.launch(executable_path=chromium_program(), args=flags)
+    with closing(strict), run(*ON_LOOPBACK, "--sensors", "audio") as service:
+        phone = open_phone(strict, phone_address(service))
+        phone.get_by_role("button", name="Start").tap()
+        expect(phone.locator("#reasons")).to_contain_text("refused permission")
+        phone.context.grant_permissions(["microphone"])
+        expect(state(phone, "audio")).to_have_text("Live")
+        phone.close()
+
+
+def test_a_network_too_slow_for_sound_still_carries_motion(browser, run):
+    with run(*ON_LOOPBACK) as service, closing(VirtualNetwork(phone_address(service))) as network:
+        phone = open_phone(browser, network.address)
+        hold(phone, accel=ACCEL, gyro=GYRO)
+        phone.get_by_role("button", name="Start").tap()
+        service.next_window(using=ALL)
+        network.upload_bits_a_second = 250_000
+        expect(phone.locator("#reasons")).to_contain_text("too slow for the phone's microphone")
+        service.next_window(using=["imu"])
+        phone.close()
 
 
 # Replies come after each of `gaps` on a clock of the test's, and then stop. Gives the silence at

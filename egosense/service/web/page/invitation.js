@@ -26,14 +26,14 @@ export async function drawInvitation() {
   if (card.hidden || invitation.address === shownAddress) return;
   const { address, code, fingerprint } = invitation;
   shownAddress = address;
-  const steps = ["Scan the code with a phone on the same network.", "Tap Start, and allow the sensors."];
+  const steps = ["Scan the code, or type the address below, on a phone on the same network.", "Tap Start, and allow the sensors."];
   if (fingerprint) steps.splice(1, 0, "Its browser warns once, since egosense made its own certificate. Choose to go on.");
   const words = element(
     "div",
     {},
     element("h3", {}, "Make your phone the wearable"),
     element("ol", {}, ...steps.map((step) => element("li", {}, step))),
-    element("a", { href: address, rel: "noreferrer" }, address.split("?")[0]),
+    element("a", { href: address, rel: "noreferrer" }, address),
   );
   if (fingerprint) words.append(element("p", { className: "dim hint" }, "The certificate’s SHA-256: ", element("code", {}, fingerprint)));
   card.replaceChildren(drawCode(code), words);

@@ -17,8 +17,11 @@ class Sensor {
   #heardAt = null;
   #openedAt = Infinity;
 
-  constructor(uplink) {
+  // `permission` is its name to the browser, which not every browser knows.
+  constructor(uplink, permission) {
     this.uplink = uplink;
+    const watch = (status) => (status.onchange = () => this.#failure === "denied" && status.state !== "denied" && this.close());
+    navigator.permissions?.query({ name: permission }).then(watch, () => {});
   }
 
   // Why it gives nothing, in the driver's words; or null.
@@ -35,7 +38,7 @@ class Sensor {
     this.#failure = null;
   }
 
-  // A refused permission is asked for again only after the sensor has been off.
+  // A refused permission is asked for again only once it changes, or the sensor has been off.
   keepOpen() {
     const quiet = seconds() - Math.max(this.#heardAt ?? 0, this.#openedAt);
     if (!this.#opening) this.#open();
@@ -74,7 +77,6 @@ async function capture(constraints, signal) {
 }
 
 export class Camera extends Sensor {
-  deviceId = null;
   // Called with the cameras' names, which a browser gives only once one is open.
   onOpen = () => {};
   #canvas = document.createElement("canvas");
@@ -82,7 +84,7 @@ export class Camera extends Sensor {
   #takenAt = 0;
 
   constructor(uplink, video) {
-    super(uplink);
+    super(uplink, "camera");
     this.video = video;
   }
 
@@ -91,8 +93,11 @@ export class Camera extends Sensor {
   }
 
   async connect(signal) {
-    const which = this.deviceId ? { deviceId: { exact: this.deviceId } } : { facingMode: "environment" };
-    const stream = await capture({ video: { ...which, width: 640, height: 480, frameRate: 30 } }, signal);
+    const open = (which) => capture({ video: { ...which, width: 640, height: 480, frameRate: 30 } }, signal);
+    const usual = () => open({ facingMode: "environment" });
+    // The browser may have forgotten the id of the camera that was chosen.
+    const orUsual = (error) => (PROBLEMS[error.name] === "missing" ? usual() : Promise.reject(error));
+    const stream = await (localStorage.camera ? open({ deviceId: { exact: localStorage.camera } }).catch(orUsual) : usual());
     const [track] = stream.getTracks();
     let [tick, callback] = [];
     const onFrame = (now, { captureTime }) => {
@@ -138,6 +143,14 @@ export class Microphone extends Sensor {
   #context = null;
   #loaded = null;
 
+  constructor(uplink) {
+    super(uplink, "microphone");
+  }
+
+  get problem() {
+    return super.problem ?? (this.uplink.hasRoomForSound ? null : "slow");
+  }
+
   // iOS lets sound start only from a tap.
   unlock() {
     this.#context ??= new AudioContext();
@@ -164,6 +177,7 @@ export class Microphone extends Sensor {
       if (delays.push(seconds() - count / rate) > 32) delays.shift();
       if (track.muted || track.readyState === "ended") return;
       this.heard();
+      if (!this.uplink.hasRoomForSound) return;
       const time = start + Math.min(...delays) - (track.getSettings().latency ?? 0);
       this.uplink.send({ type: "audio", time, rate, data: new Uint8Array(samples.buffer) });
     };
@@ -181,6 +195,10 @@ export class Microphone extends Sensor {
 export class Motion extends Sensor {
   silence = "missing";
   #permission = null;
+
+  constructor(uplink) {
+    super(uplink, "accelerometer");
+  }
 
   // iOS asks for permission only from a tap.
   unlock() {

@@ -1,5 +1,5 @@
 // Uploads to the service. Sound and motion go in order and are sent again if unanswered. Pictures
-// go beside them, and only while those keep up.
+// go beside them, and only while those keep up. A network too slow for sound gets motion alone.
 
 import { call, sleep, untilReachable } from "./network.js";
 import { seconds } from "./phone-sensors.js";
@@ -13,16 +13,17 @@ const SILENT_SECONDS = 1.5;
 // A reply is overdue after twice the longest recent gap between replies, and never before this.
 const LEAST_OVERDUE_SECONDS = 0.4;
 const GAP_HALF_LIFE_SECONDS = 10;
-// A page that was reloaded waits this long for its own earlier place to be given up.
-const TAKEOVER_SECONDS = 4;
+// After two uploads of sound in a row have taken this long, it is left out for a while.
+const SLOW_SECONDS = 0.8;
+const WITHOUT_SOUND_SECONDS = 30;
 
 export class Uplink {
   // The service's last answer.
   reply = null;
   // A refusal that only the wearer can put right: { status, detail }.
   refusal = null;
-  // Switches that the service has not confirmed.
-  switches = {};
+  // Switches that the service has not confirmed, by sensor: { on, at }. They outlast a reload.
+  switches = JSON.parse(localStorage.switches ?? "{}");
   #page = crypto.randomUUID().slice(0, 8);
   #waiting = [];
   #next = { video: 0, audio: 0, imu: 0 };
@@ -30,7 +31,8 @@ export class Uplink {
   #echo = null;
   #longestGap = 0;
   #hasFailed = false;
-  #patientUntil = seconds() + TAKEOVER_SECONDS;
+  #slowUploads = 0;
+  #soundAt = 0;
 
   // `problems` returns what is wrong with each sensor.
   constructor({ problems, onChange }) {
@@ -54,9 +56,13 @@ export class Uplink {
     return this.reply.frame_rate;
   }
 
+  get hasRoomForSound() {
+    return seconds() >= this.#soundAt;
+  }
+
   get hasRoomForPicture() {
     const backlog = seconds() - (this.#waiting[0]?.queuedAt ?? Infinity);
-    return this.isConnected && this.#pictures < (backlog < 0.4 ? 2 : backlog < 0.7 ? 1 : 0);
+    return this.isConnected && this.hasRoomForSound && this.#pictures < (backlog < 0.4 ? 2 : backlog < 0.7 ? 1 : 0);
   }
 
   send(message) {
@@ -79,21 +85,21 @@ export class Uplink {
     this.#pictures--;
   }
 
-  retry() {
-    this.#patientUntil = seconds() + TAKEOVER_SECONDS;
+  switch(sensor, on) {
+    this.switches[sensor] = { on, at: Date.now() };
+    localStorage.switches = JSON.stringify(this.switches);
   }
 
   // For a page that is about to be frozen.
   reportNow() {
-    if (!this.refusal) this.#post({ problems: this.problems(), switches: this.switches }, { keepalive: true }).catch(() => {});
+    if (!this.refusal) this.#post({ problems: this.problems(), switches: withAges(this.switches) }, { keepalive: true }).catch(() => {});
   }
 
   // A hidden page is silent, so that a forgotten tab never keeps the phone's place.
   async run() {
     while (this.refusal?.status !== 401) {
       const began = seconds();
-      const isIdle = document.hidden || (this.refusal && began > this.#patientUntil);
-      const wentWell = !isIdle && (await this.#upload().catch(() => this.#reconnect()));
+      const wentWell = !document.hidden && (await this.#upload().catch(() => this.#reconnect()));
       this.onChange();
       await sleep(1000 * ((wentWell ? UPLOAD_SECONDS : RETRY_SECONDS) - (seconds() - began)));
     }
@@ -107,19 +113,32 @@ export class Uplink {
   async #upload() {
     const [batch, switches] = [[...this.#waiting], { ...this.switches }];
     for (const entry of batch) entry.wasSent = true;
-    const response = await this.#post({ messages: batch.map(({ message }) => message), problems: this.problems(), switches });
+    const [messages, began] = [batch.map(({ message }) => message), seconds()];
+    const response = await this.#post({ messages, problems: this.problems(), switches: withAges(switches) }).finally(() => {
+      if (messages.some(({ type }) => type === "audio")) this.#pace(seconds() - began);
+    });
     const [answer, { status }] = [await response.json(), response];
     // What is malformed or too large would only be refused again.
     if (response.ok || status === 400 || status === 413) this.#waiting = this.#waiting.filter((entry) => !batch.includes(entry));
     this.refusal = [401, 403, 409].includes(status) ? { status, detail: answer.detail } : null;
     if (!response.ok) return false;
-    for (const [sensor, on] of Object.entries(switches)) if (this.switches[sensor] === on) delete this.switches[sensor];
+    for (const [sensor, sent] of Object.entries(switches)) {
+      if (this.switches[sensor] === sent) delete this.switches[sensor];
+      localStorage.switches = JSON.stringify(this.switches);
+    }
     // A drop says nothing of the network's usual pace.
     const gap = this.silentSeconds;
     if (gap < SILENT_SECONDS) this.#longestGap = Math.max(gap, this.#longestGap * 0.5 ** (gap / GAP_HALF_LIFE_SECONDS));
     this.#hasFailed = false;
     [this.reply, this.#echo] = [answer, [answer.now, seconds()]];
     return true;
+  }
+
+  #pace(uploadSeconds) {
+    this.#slowUploads = uploadSeconds > SLOW_SECONDS ? this.#slowUploads + 1 : 0;
+    if (this.#slowUploads < 2) return;
+    this.#soundAt = seconds() + WITHOUT_SOUND_SECONDS;
+    this.discard("audio");
   }
 
   #post(fields, options) {
@@ -132,6 +151,9 @@ export class Uplink {
     return { ...message, stream: 0, seq: this.#next[message.type]++ };
   }
 }
+
+// The service keeps the later of two choices, and the two ends share no clock.
+const withAges = (switches) => Object.fromEntries(Object.entries(switches).map(([sensor, { on, at }]) => [sensor, [on, Math.max(0, Date.now() - at) / 1000]]));
 
 // As much of MessagePack as an upload needs. Text is ASCII, of under 32 characters.
 function pack(root) {

@@ -1,21 +1,24 @@
 // The phone's page: it opens the sensors that the service wants, and shows what is recognised.
 
 import { SENSOR_NAMES, byId, element, fromTemplate, percent, setMessage, setText, syncChildren } from "./dom.js";
+import { askForName } from "./phone-lesson.js";
 import { Camera, Microphone, Motion } from "./phone-sensors.js";
 import { Uplink } from "./phone-uplink.js";
-import { request, teach } from "./requests.js";
 import { askForToken, hasToken } from "./token.js";
 
 const LAST_SECONDS = 10;
 // Through a shorter drop the sensors stay open, so that they are back at once.
 const RELEASE_SECONDS = 30;
 const HOLD_MILLISECONDS = 1000;
+const [DOUBLE_TAP_MILLISECONDS, THUMB_PIXELS] = [500, 40];
 
 const uplink = new Uplink({ problems, onChange: update });
 const sensors = { video: new Camera(uplink, byId("viewfinder")), audio: new Microphone(uplink), imu: new Motion(uplink) };
 let [isStarted, wakeLock] = [false, null];
+// Where the service's unbroken data begins, in its seconds.
+let sensedFrom = null;
 
-const isOn = (name) => uplink.switches[name] ?? uplink.reply.sensors[name][0] !== "off";
+const isOn = (name) => uplink.switches[name]?.on ?? uplink.reply.sensors[name][0] !== "off";
 
 function problems() {
   const overall = !isStarted ? "stopped" : document.hidden ? "hidden" : null;
@@ -33,6 +36,8 @@ function update() {
     }
   }
   if (!isStarted) wakeLock?.release();
+  const window = uplink.reply?.window;
+  sensedFrom = isStarted && window?.sensors.length ? Math.min(sensedFrom ?? Infinity, window.end - 1) : null;
   draw();
 }
 
@@ -44,7 +49,7 @@ function headline() {
   if (!isStarted) return ["Your phone is the wearable", "What it senses goes, encrypted, to your own computer and nowhere else."];
   if (!reply.recognises) return ["Connected", "Your computer is taking the sensors that are live below."];
   if (!reply.window?.sensors.length) return ["No sensors yet", ""];
-  return [reply.window.activity ?? "Nothing I know", ""];
+  return [reply.window.activity ?? "Nothing I know", Object.values(reply.window.tracks).join(" · ")];
 }
 
 function connection() {
@@ -75,10 +80,16 @@ function draw() {
       row.style.setProperty("--score", percent(score));
     },
   });
-  syncChildren(byId("switches"), Object.entries(refusal ? {} : (reply?.sensors ?? {})), { key: ([name]) => name, create: createRow, update: drawRow });
+  const rows = Object.keys(refusal ? {} : (reply?.sensors ?? {})).map((name) => [name, ...stateOf(name)]);
+  syncChildren(byId("switches"), rows, { key: ([name]) => name, create: createRow, update: drawRow });
+  // Over the picture, since text among the switches would move them.
+  syncChildren(byId("reasons"), rows.filter(([, , reason]) => reason), {
+    key: ([name]) => name,
+    create: () => element("li", { className: "notice" }),
+    update: (item, [name, , reason]) => setMessage(item, `${SENSOR_NAMES[name]}: ${reason}`),
+  });
   byId("start").hidden = isStarted;
-  byId("start").disabled = !isConnected && !refusal;
-  setText(byId("start"), refusal ? "Try again" : "Start");
+  byId("start").disabled = !isConnected;
   byId("stop").hidden = byId("to-pocket").hidden = !isStarted;
   byId("that-was-it").hidden = !isStarted || !reply.recognises;
   byId("that-was-it").disabled = !window?.sensors.length;
@@ -90,7 +101,7 @@ function createRow([name]) {
   row.dataset.sensor = name;
   row.querySelector("h3").textContent = toggle.ariaLabel = SENSOR_NAMES[name];
   toggle.onclick = () => {
-    uplink.switches[name] = !isOn(name);
+    uplink.switch(name, !isOn(name));
     if (isStarted && isOn(name)) sensors[name].unlock?.();
     update();
   };
@@ -101,24 +112,26 @@ function createRow([name]) {
     choice.hidden = cameras.length < 2;
   };
   choice.onchange = () => {
-    sensors.video.deviceId = choice.value;
+    localStorage.camera = choice.value;
     sensors.video.close();
     update();
   };
   return row;
 }
 
-function drawRow(row, [name, told]) {
-  let [state, reason] = told;
-  if (!isOn(name)) [state, reason] = ["off", ""];
-  else if (!uplink.isConnected) [state, reason] = ["not sending", ""];
-  else if (!isStarted) [state, reason] = ["ready", ""];
-  else if (state === "live" && uplink.isOverdue) state = "delayed";
-  else if (state === "off") state = "warming up";
+// With its reason, if it has one.
+function stateOf(name) {
+  const [state, reason] = uplink.reply.sensors[name];
+  if (!isOn(name)) return ["off"];
+  if (!uplink.isConnected) return ["not sending"];
+  if (!isStarted) return ["ready"];
+  return [state === "live" && uplink.isOverdue ? "delayed" : state === "off" ? "warming up" : state, reason];
+}
+
+function drawRow(row, [name, state]) {
   row.querySelector(".switch").ariaChecked = isOn(name);
   row.querySelector(".state").dataset.state = state;
   setText(row.querySelector(".state"), state[0].toUpperCase() + state.slice(1));
-  setMessage(row.querySelector("p"), reason.charAt(0).toUpperCase() + reason.slice(1));
 }
 
 // The browser ends the lock whenever the page is hidden.
@@ -127,27 +140,21 @@ async function keepAwake() {
   byId("awake").hidden = Boolean(wakeLock);
 }
 
-// The moment is that of the tap, however long the name then takes to choose.
-async function thatWasIt() {
+function thatWasIt() {
   const { end, recording } = uplink.reply.window;
-  const [dialog, form] = [byId("teaching"), byId("teaching-form")];
-  const choose = (activity) => {
-    dialog.close();
-    teach({ activity, start: end - LAST_SECONDS, end, recording });
-  };
-  form.reset();
-  form.onsubmit = (submit) => {
-    submit.preventDefault();
-    choose(form.elements.activity.value);
-  };
-  byId("names").replaceChildren();
-  dialog.showModal();
-  const names = (await request("GET", "phone/activities")) ?? [];
-  form.oninput = () => {
-    const matches = names.filter((name) => name.toLowerCase().includes(form.elements.activity.value.trim().toLowerCase()));
-    byId("names").replaceChildren(...matches.slice(0, 60).map((name) => element("button", { onclick: () => choose(name) }, name)));
-  };
-  form.oninput();
+  askForName({ start: Math.max(end - LAST_SECONDS, sensedFrom ?? 0), end, recording });
+}
+
+// The second tap of a double tap lands on whatever the first has put under the thumb.
+function ignoreStrayTaps() {
+  let last = null;
+  addEventListener("click", (tap) => {
+    const control = tap.target.closest("button") ?? tap.target;
+    const isSecond = last && tap.detail && tap.timeStamp - last.time < DOUBLE_TAP_MILLISECONDS && Math.hypot(tap.clientX - last.x, tap.clientY - last.y) < THUMB_PIXELS;
+    if (!isSecond || control === last.control) return void (last = { control, time: tap.timeStamp, x: tap.clientX, y: tap.clientY });
+    tap.preventDefault();
+    tap.stopPropagation();
+  }, true);
 }
 
 function setUpPocket() {
@@ -170,10 +177,9 @@ function setUpPocket() {
 const dark = matchMedia("(prefers-color-scheme: dark)");
 (dark.onchange = () => (document.documentElement.dataset.theme = dark.matches ? "dark" : "light"))();
 setUpPocket();
+ignoreStrayTaps();
 byId("that-was-it").onclick = thatWasIt;
-byId("cancel-teaching").onclick = () => byId("teaching").close();
 byId("start").onclick = () => {
-  if (uplink.refusal) return uplink.retry();
   for (const name of Object.keys(uplink.reply.sensors)) sensors[name].unlock?.();
   isStarted = true;
   keepAwake();
@@ -186,7 +192,6 @@ byId("stop").onclick = () => {
 document.onvisibilitychange = () => {
   update();
   if (document.hidden) return uplink.reportNow();
-  uplink.retry();
   if (isStarted) keepAwake();
 };
 

@@ -18,6 +18,17 @@ export function toast(text, { error = false, undo = null } = {}) {
   toastTimer = setTimeout(() => (box.hidden = true), TOAST_MILLISECONDS);
 }
 
+const dismissed = new Set();
+
+// Apart from the toast, which the next message replaces.
+function warn(sentences) {
+  const [box, text] = [byId("warning"), forPage(sentences.join(" "))];
+  if (!text || dismissed.has(text)) return;
+  box.hidden = false;
+  setText(box.firstElementChild, text);
+  box.lastElementChild.onclick = () => (box.hidden = Boolean(dismissed.add(text)));
+}
+
 // The reply's body, or null once the failure has been shown.
 export async function request(method, path, body, { seconds, quiet = false, unanswered = "The service did not answer." } = {}) {
   let failure = unanswered;
@@ -26,6 +37,7 @@ export async function request(method, path, body, { seconds, quiet = false, unan
     const signal = seconds && AbortSignal.timeout(1000 * seconds);
     const response = await call(path, { method, headers, signal, body: JSON.stringify(body) });
     const reply = response.status === 204 ? {} : await response.json();
+    warn(JSON.parse(response.headers.get("Egosense-Warnings")) ?? []);
     if (response.ok) return reply;
     failure = reply.detail;
   } catch {
@@ -35,13 +47,13 @@ export async function request(method, path, body, { seconds, quiet = false, unan
   return null;
 }
 
-export async function teach(lesson, { path = "teach", undone = () => {} } = {}) {
+export function showTaught({ example_id, message }) {
+  const undo = async () => (await request("POST", `examples/${example_id}/undo`)) && toast("The example is gone.");
+  toast(message, { undo });
+}
+
+export async function teach(lesson, { path = "teach" } = {}) {
   const taught = await request("POST", path, lesson);
-  const undo = async () => {
-    if (!(await request("POST", `examples/${taught.example_id}/undo`))) return;
-    toast("The example is gone.");
-    undone();
-  };
-  if (taught) toast(taught.message, { undo });
+  if (taught) showTaught(taught);
   return taught;
 }
