@@ -72,7 +72,7 @@ class Session:
         self._is_serving = threading.Event()
         self._register_address = stack.enter_context(register(kind))
         self._outputs = stack.enter_context(Outputs([]))
-        stack.callback(lambda: self.is_stopped and self._outputs.interrupt())
+        stack.callback(lambda: self._outputs.interrupt() if self.is_stopped else None)
         self.note = self._outputs.note
         for file in options.open_files(is_live=kind == "run"):
             self._outputs.add(file)

@@ -53,6 +53,9 @@ def elan(timeline: Timeline, source: "Source | None", folder: Path) -> str:
             MIME_TYPE=mimetypes.guess_type(source.path)[0] or usual,
             TIME_ORIGIN=str(round(1000 * source.offset)),
         )
+    elif source:
+        # ELAN cannot play an IMU log, but `teach` needs to find it again.
+        SubElement(header, "PROPERTY", NAME="source").text = one_line(str(source.path.absolute()))
     events = _in_order(timeline)
     # ELAN takes the order of the slots for the order in time.
     times = sorted((time, e.id, side) for e in events for side, time in enumerate(_milliseconds(e)))

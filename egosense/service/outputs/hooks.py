@@ -30,6 +30,7 @@ ANSWER_SECONDS = 5.0
 RETRY_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 # How long the last events may delay the end of a run.
 CLOSE_SECONDS = 5.0
+_CONNECTIONS: dict[str, type[HTTPConnection]] = {"http": HTTPConnection, "https": HTTPSConnection}
 _VARIABLES = ("type", "activity", "track", "id", "score", "time", "reason", "utc", "source")
 
 
@@ -137,7 +138,7 @@ class Webhook:
         try:
             parts = urlsplit(url.strip())
             self._host, self._port = (parts.hostname or "").encode("idna").decode(), parts.port
-            self._kind = {"http": HTTPConnection, "https": HTTPSConnection}[parts.scheme]
+            self._kind = _CONNECTIONS[parts.scheme]
             if not self._kind(self._host).host:
                 raise ValueError
         except (ValueError, KeyError, HTTPException):

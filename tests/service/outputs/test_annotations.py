@@ -1,13 +1,16 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
+import pytest
 from pympi import Eaf
 
+from egosense.sensors.files.manifest import read_manifest
 from egosense.sensors.opening import open_source
 from egosense.service.outputs.files import EventFile
 from egosense.service.outputs.output import Outputs
 from tests.service.outputs.results import end, outing, start
-from tests.signals import write_wav
+from tests.signals import write_imu_log, write_wav
 
 NAME = "<thé> & 茶"
 
@@ -60,3 +63,16 @@ def test_label_studio_gets_a_task_with_each_event_as_a_region(tmp_path):
         (15, 20, ["talking"], ["sound"]),
         (16, 16.5, ["knock"], ["sound"]),
     ]
+
+
+@pytest.mark.parametrize("name", ["a.eaf", "a.json"])
+@pytest.mark.parametrize("is_log", [False, True])
+def test_what_is_written_is_read_back_with_its_recording(tmp_path, name, is_log):
+    path = tmp_path / ("my walk.csv" if is_log else "my walk.wav")
+    recording = write_imu_log(path) if is_log else write_wav(path, "hiss", 1)
+    source = open_source(str(recording))
+    with Outputs([EventFile(tmp_path / name)]) as outputs:
+        outputs.note(source)
+        outputs.write(start(0.25, NAME, source=source.name), end(0.875, NAME, source=source.name))
+    (row,) = read_manifest(tmp_path / name)
+    assert (Path(row.path), row.label, row.start, row.end) == (path, NAME, 0.25, 0.875)

@@ -9,6 +9,16 @@ from egosense.library.store import LibraryStore
 from tests.service.outputs.mosquitto import free_port
 from tests.service.running import Running
 from tests.service.web.test_page import NAME, page  # noqa: F401
+from tests.signals import write_imu_log
+
+# Gives the button that ends a list of 13 totals, and how many there are once it is clicked.
+MANY_TOTALS = """async () => {
+  const { totalsList } = await import("/page/day-lanes.js");
+  const list = totalsList("test", [..."abcdefghijklm"].map((name) => [name, 60]));
+  const more = list.querySelector("button");
+  more.click();
+  return [more.textContent, list.children.length];
+}"""
 
 
 def kinds():
@@ -25,18 +35,19 @@ def test_each_flow_outlasts_a_reload_a_second_tab_and_a_restart(page, day, home)
     def fits():
         return page.evaluate("document.documentElement.scrollWidth") <= 340
 
-    port, entries, toast = free_port(), page.locator("#entries > *"), page.locator("#toast")
+    port, entries, toast = free_port(), page.locator("#episodes .entry"), page.locator("#toast")
     page.set_viewport_size({"width": 340, "height": 700})
     page.on("dialog", lambda dialog: dialog.accept())
     with serve() as service:
         page.goto(service.address)
+        page.locator(".episode .folded").click()
         expect(entries).to_have_count(2)
         button("Switch the journal on").click()
         expect(page.locator("#keeping")).to_be_visible()
         assert (Journal().status().on, Journal().status().pictures) == (True, False)
 
         entries.last.click()
-        button("▶ Play").click()
+        button("▶ Play", entries.last).click()
         expect(button("■ Stop")).to_be_visible()
         page.get_by_label("It was really…").first.fill(NAME)
         button("Change").dblclick()
@@ -93,9 +104,72 @@ def test_each_flow_outlasts_a_reload_a_second_tab_and_a_restart(page, day, home)
         expect(other.locator("#toast span")).to_have_text(re.compile("exists.*add an example.$"))
 
         page.get_by_role("link", name="Diary").click()
+        page.locator(".episode .folded").first.click()
         expect(entries.first).to_contain_text("confirmed")
         page.get_by_text("Forget", exact=True).click()
         button("Forget everything").click()
         expect(page.locator("#diary")).to_be_hidden()
         assert Journal().status().recordings == 0
     assert "Traceback" not in service.log
+
+
+def test_a_day_is_episodes_under_its_totals_and_any_other_is_a_click_away(page, day, home):  # noqa: F811
+    Journal().add(write_imu_log(home / "late.csv", 20), at="2026-03-02 10:00:00+00:00")
+    cards = page.locator("#episodes > li")
+    page.set_viewport_size({"width": 340, "height": 700})
+    with Running("dashboard", "--port", 0, home=home, json=False) as service:
+        page.goto(service.address)
+        expect(page.locator("#day-figures")).to_contain_text("Recorded85\xa0s")
+        expect(page.locator("#day-lanes .totals", has_text="beeping")).to_be_visible()
+        expect(cards).to_have_count(3)
+        expect(cards.nth(1)).to_have_text("Not recorded for 59\xa0min")
+        cards.last.locator(".folded").click()
+        expect(cards.last.locator("polyline")).to_have_count(3)
+        cards.last.get_by_label("What was this?").fill(NAME)
+        page.keyboard.press("Enter")
+        expect(cards.last.locator("h3")).to_contain_text(NAME)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 340
+        page.get_by_role("button", name="Undo").click()
+        expect(cards.last.locator("h3")).not_to_contain_text(NAME)
+
+        page.get_by_text("Add recordings").click()
+        page.get_by_label("A file or folder").fill(str(home / "late.csv"))
+        page.get_by_label("It began at").fill("2019-06-01T12:00")
+        page.get_by_role("button", name="Add", exact=True).click()
+        expect(page.locator("#added")).to_have_text(re.compile("late.csv: moved, from .*2019"))
+        page.get_by_role("button", name="The recorded day before").click()
+        expect(page.locator("#day-title")).to_contain_text("2019")
+        for tab in ("Search", "Diary"):
+            page.get_by_role("link", name=tab).click()
+        expect(page).to_have_url(re.compile("day=2019-06-01"))
+        page.get_by_role("button", name="The recorded day after").click()
+        expect(page.locator("#day-title")).to_contain_text("2026")
+
+        assert page.evaluate(MANY_TOTALS) == ["8 more", 13]
+
+
+def test_review_and_search_take_back_and_teach_only_what_was_meant(page, day, home):  # noqa: F811
+    note, asked = page.locator("#review-note"), page.locator("#asked .about")
+    with Running("dashboard", "--port", 0, home=home, json=False) as service:
+        page.goto(service.address)
+        page.route("**/api/review?*", lambda route: route.abort(), times=1)
+        page.get_by_role("link", name="Review").click()
+        expect(note).to_contain_text("could not be fetched")
+        page.get_by_role("button", name="Try again").click()
+        page.get_by_role("button", name="Yes").click()
+        expect(note).to_contain_text("1 answered")
+        skipped = asked.inner_text()
+        page.keyboard.press("s")
+        expect(asked).not_to_have_text(skipped)
+        page.keyboard.press("u")
+        expect(asked).to_have_text(skipped)
+        assert kinds() == ["example"]
+
+        page.get_by_role("link", name="Search").click()
+        for words, name in (("beeping", "beeping"), ("When was it beeping?", "")):
+            page.get_by_label("Search the journal").fill(words)
+            page.keyboard.press("Enter")
+            expect(page.get_by_label("Teach as")).to_have_value(name)
+        for tab in ("Diary", "Search"):
+            page.get_by_role("link", name=tab).click()
+        expect(page.get_by_label("Search the journal")).to_have_value("When was it beeping?")

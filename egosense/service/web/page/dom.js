@@ -70,7 +70,7 @@ export function forPage(text) {
   return kept.filter(Boolean).join(" ") || text;
 }
 
-export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+export const count = (number, noun, plural = `${noun}s`) => `${number} ${number === 1 ? noun : plural}`;
 
 export function duration(seconds) {
   const minutes = Math.round(seconds / 60);

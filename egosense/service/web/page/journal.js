@@ -1,11 +1,16 @@
 // The journal's own controls: its switch, adding recordings, and forgetting.
 
-import { byId, dayAndTime, duration, oneAtATime, setText } from "./dom.js";
+import { button, byId, count, dayAndTime, dayName, duration, element, forPage, oneAtATime, setText } from "./dom.js";
 import { request, toast } from "./requests.js";
-import { showView } from "./views.js";
+import { link, showView } from "./views.js";
 
 const megabytes = (bytes) => `${(bytes / 1e6).toLocaleString([], { maximumFractionDigits: bytes < 1e7 ? 1 : 0 })} MB`;
 const instant = (field) => new Date(field.value).toISOString();
+
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+// A query whose days are this browser's.
+export const inZone = (values) => new URLSearchParams({ ...values, zone });
 
 // Resolves to the journal's status, or to null.
 export async function drawJournal() {
@@ -36,24 +41,37 @@ byId("keep-pictures").onchange = ({ target }) => put({ on: true, pictures: targe
 
 byId("add-recordings").onsubmit = oneAtATime(async ({ target }) => {
   const { source, at } = target.elements;
-  toast("Adding… A long recording takes a while, and goes on if you leave.");
   // A file manager copies a path in quotes.
   const sources = [source.value.trim().replace(/^"(.*)"$/, "$1")];
-  const added = await change("POST", "journal/recordings", { sources, at: at.value ? instant(at) : null });
-  if (!added) return;
-  const failed = added.filter(({ outcome }) => outcome === "failed");
-  const good = added.filter((each) => !failed.includes(each));
-  const done = good.length === 1 ? `${good[0].source}: ${good[0].outcome}, from ${dayAndTime(good[0].utc)}.` : good.length ? `${good.length} recordings are in.` : "";
-  toast([done, ...failed.slice(0, 3).map(({ note }) => note)].join(" ").trim(), { error: failed.length > 0 });
-  if (!failed.length) target.reset();
+  if (await add({ sources, at: at.value ? instant(at) : null })) target.reset();
 });
+
+// Resolves to whether all went in.
+async function add(asked) {
+  toast("Adding… A long recording takes a while, and goes on if you leave.");
+  const added = await change("POST", `journal/recordings?${inZone({})}`, asked);
+  if (!added) return false;
+  const outcomes = added.map(({ outcome }) => outcome);
+  const tally = [...new Set(outcomes)].map((outcome) => `${outcomes.filter((each) => each === outcome).length} ${outcome}`);
+  toast(`${count(added.length, "recording")}: ${tally.join(", ")}.`, { error: outcomes.includes("failed") });
+  byId("added").replaceChildren(...added.map(addedRow));
+  if (outcomes.includes("forgotten")) byId("added").append(element("li", {}, button("Bring back what was forgotten", () => add({ ...asked, restore: true }))));
+  return !outcomes.includes("failed");
+}
+
+function addedRow({ source, outcome, utc, note }) {
+  const when = utc ? [", from ", element("a", { href: link("diary", { day: dayName(new Date(utc)) }) }, dayAndTime(utc))] : [];
+  return element("li", {}, `${source}: `, element("b", {}, outcome), ...when, ". ", element("span", { className: "dim" }, forPage(note ?? "")));
+}
 
 byId("forget").onsubmit = oneAtATime(async ({ target, submitter }) => {
   const { from, to } = target.elements;
   const isAll = submitter.value === "all";
-  const span = isAll ? { everything: true } : { from: instant(from), to: instant(to) };
+  const span = isAll ? {} : { from: instant(from), to: instant(to) };
   const what = isAll ? "the whole journal" : `${dayAndTime(span.from)} to ${dayAndTime(span.to)}`;
-  if (!confirm(`Forget ${what}? This cannot be undone.`)) return;
-  const reply = await change("DELETE", `journal?${new URLSearchParams(span)}`);
+  const loss = await request("GET", `journal/loss?${inZone(span)}`, undefined, { quiet: true });
+  if (!confirm(`Forget ${what}? ${loss?.message ?? ""} This cannot be undone.`)) return;
+  const reply = await change("DELETE", `journal?${inZone(isAll ? { everything: true } : span)}`);
+  byId("added").replaceChildren();
   if (reply) toast(reply.message);
 });

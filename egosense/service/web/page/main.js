@@ -24,9 +24,9 @@ const DRAWN_AFTER = {
   snapshot: [drawSource, drawNow, drawSensors, drawTimeline, drawActivities, drawBackground, drawHealth, drawTake, drawJournal, openView],
   status: [drawSource, drawNow, drawSensors, followSensors, drawBackground, drawHealth, drawTake],
   activities: [drawActivities, drawNow, drawTimeline],
-  window: [drawNow, drawTimeline],
-  start: [drawNow, drawTimeline, refreshDiary],
-  end: [drawNow, drawTimeline, refreshDiary],
+  window: [drawNow, drawTimeline, refreshDiary],
+  start: [drawNow, drawTimeline],
+  end: [drawNow, drawTimeline],
 };
 
 // A snapshot also follows every short break in the stream, which must not restart a review.
