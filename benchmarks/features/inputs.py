@@ -35,7 +35,10 @@ def make_inputs(data: Path, scratch: Path, scales: tuple[int, ...]) -> list[Inpu
     with egosense.Journal() as journal:
         journal.add(original, at="2026-01-01")
         (recording,) = journal.core.store.recordings().values()
-        reader, encoders = TokenReader(journal.core), journal.core.model.bundle.encoder_identities()
+        reader, encoders = (
+            TokenReader(journal.core.store, journal.core.model.bundle),
+            journal.core.model.bundle.encoder_identities(),
+        )
         starts = range(int(recording.seconds) - 5)
         takes = [Take([reader.cut(Place(recording.id, start, start + 5))]) for start in starts]
 

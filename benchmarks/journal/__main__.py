@@ -14,7 +14,6 @@ from egosense.runtime.embedding.model import Model
 WORKS = (
     accuracy.search,
     accuracy.kitchen,
-    accuracy.agreement,
     accuracy.wrist,
     accuracy.desk,
     month.month,

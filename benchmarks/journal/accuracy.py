@@ -15,10 +15,9 @@ from benchmarks.recognition.events import WAYS, in_a_hissing_room
 from egosense.journal import search as searching
 from egosense.journal.adding import add_recordings
 from egosense.journal.answers import answer
-from egosense.journal.backtest import backtest
 from egosense.journal.context import JournalContext
 from egosense.journal.records import Recording
-from egosense.journal.review import recurring, review
+from egosense.journal.review import review
 from egosense.journal.writer import JournalWriter
 from egosense.library.catalog import Catalog
 from egosense.library.records import Lesson, Take
@@ -32,8 +31,8 @@ from egosense.sensors.options import SourceOptions
 from egosense.training.evaluation.events import EventTally
 from tools.calibration.recordings import is_for_fitting
 
-# For each activity. None is before there is any journal.
-ANSWERS = (None, 0, 10, 20)
+# For each activity. With none, the journal has no effect on recognition.
+ANSWERS = (0, 10, 20)
 SOUND_SHOTS = 2
 # On training rows, each part of the unlabelled sounds is the test in turn.
 FOLDS = 3
@@ -44,7 +43,7 @@ WEARERS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
+class Labelled:
     windows: Sequence[EncodedWindow]
     spans: Sequence[Annotation]
 
@@ -72,12 +71,12 @@ def kitchen(context: BenchmarkContext) -> None:
     shown = [row for name in labels for row in _of_other_groups(pool, name)[:SOUND_SHOTS]]
     groups = sorted({row.group for row in pool} - {row.group for row in shown})
     parts = [[row for row in pool if row.group in groups[n::FOLDS]] for n in range(FOLDS)]
-    worn = [Stretch(*in_a_hissing_room(context, rows)) for rows in parts]
+    worn = [Labelled(*in_a_hissing_room(context, rows)) for rows in parts]
     if context.on_training_rows:
         trials = [([each for each in worn if each is not later], later) for later in worn]
     else:
-        trials = [(worn, Stretch(*in_a_hissing_room(context, context.measured_rows("kitchen"))))]
-    tallies: dict[int | None, EventTally] = defaultdict(EventTally)
+        trials = [(worn, Labelled(*in_a_hissing_room(context, context.measured_rows("kitchen"))))]
+    tallies: dict[int, EventTally] = defaultdict(EventTally)
     turns, sounds = range(0, len(labels), WAYS), sum(len(later.spans) for _, later in trials)
     for first, (journal, later) in itertools.product(turns, trials):
         names = (labels + labels)[first : first + WAYS]
@@ -91,30 +90,7 @@ def kitchen(context: BenchmarkContext) -> None:
     for count, tally in tallies.items():
         scores = tally.scores()
         false = 100 * scores.false_events / len(turns) / sounds
-        print(
-            f"  {_name(count)}: recall {scores.recall:.1%}, {false:.2f} false for each 100 sounds"
-        )
-
-
-def agreement(context: BenchmarkContext) -> None:
-    """The backtest against a replay of the same recording, and the purity of what recurs."""
-    rows = [row for row in context.rows("kitchen") if is_for_fitting(row.group)]
-    shown = [row for name in labels_of(rows) for row in _of_other_groups(rows, name)[:SOUND_SHOTS]]
-    worn = Stretch(*in_a_hissing_room(context, [row for row in rows if row not in shown]))
-    journal = _new_journal(context)
-    _keep(journal, Catalog(context.model, journal.library, []), [worn])
-    for group in recurring(journal, top=8):
-        said = ["+".join(worn.labels_at(m.start, m.end)) or "-" for m in group.moments]
-        print(f"recurs {group.times} times: {', '.join(said)}")
-    _teach(journal, context.clips(shown))
-    counts = [
-        (
-            backtest(journal, name).now.events,
-            sum(isinstance(r, EventStart) for r in replay(journal.catalog(name), worn.windows)),
-        )
-        for name in labels_of(shown)
-    ]
-    print(f"events by backtest and by replay: {np.sum(counts, axis=0)}, from {counts}")
+        print(f"  {count:2} answers: recall {scores.recall:.1%}, {false:.2f} false in 100 sounds")
 
 
 def wrist(context: BenchmarkContext, name: str = "wrist") -> None:
@@ -123,8 +99,8 @@ def wrist(context: BenchmarkContext, name: str = "wrist") -> None:
     for row in context.measured_rows(name):
         wearers[row.group].append(row)
     found, false, hours = (
-        defaultdict[int | None, list](list),
-        defaultdict[int | None, int](int),
+        defaultdict[int, list](list),
+        defaultdict[int, int](int),
         0.0,
     )
     for seed, rows in enumerate(list(wearers.values())[:WEARERS]):
@@ -147,7 +123,7 @@ def wrist(context: BenchmarkContext, name: str = "wrist") -> None:
     print(f"{name}: {hours:.1f} h in which an activity could be false")
     for count, own in found.items():
         rate = f"{false[count] / hours:.1f} false events an hour for each ({false[count]})"
-        print(f"  {_name(count)}: {np.mean(own):.1%} of the time found, {rate}")
+        print(f"  {count:2} answers: {np.mean(own):.1%} of the time found, {rate}")
 
 
 def desk(context: BenchmarkContext) -> None:
@@ -155,13 +131,11 @@ def desk(context: BenchmarkContext) -> None:
 
 
 def _as_answers_come(
-    context: BenchmarkContext, examples: Sequence[Clip], worn: Sequence[Stretch]
-) -> Iterator[tuple[int | None, Catalog]]:
+    context: BenchmarkContext, examples: Sequence[Clip], worn: Sequence[Labelled]
+) -> Iterator[tuple[int, Catalog]]:
     journal, names = _new_journal(context), labels_of([clip.row for clip in examples])
     _teach(journal, examples)
     catalog = Catalog(context.model, journal.library, names)
-    if None in ANSWERS:
-        yield None, catalog
     _keep(journal, catalog, worn)
     for answered in range(0, 25, 5):
         if answered in ANSWERS:
@@ -177,13 +151,13 @@ def _teach(journal: JournalContext, examples: Sequence[Clip]) -> None:
     journal.library.store(lessons, journal.model.bundle.encoder_identities(), use_words=False)
 
 
-def _keep(journal: JournalContext, catalog: Catalog, worn: Sequence[Stretch]) -> None:
+def _keep(journal: JournalContext, catalog: Catalog, worn: Sequence[Labelled]) -> None:
     """As `journal add` does, from windows that are already encoded."""
-    for number, stretch in enumerate(worn):
+    for number, part in enumerate(worn):
         recording = Recording(id=f"{number:x}", source=str(number), began=1e9 + 1e4 * number)
         writer = JournalWriter(journal.folder, journal.model, recording)
         interpreter = Interpreter(catalog, "")
-        for window in stretch.windows:
+        for window in part.windows:
             writer.offer(window, interpreter.interpret(window)[2])
         writer.close(interpreter.events.close(at=window.end, reason="source ended"))
 
@@ -197,16 +171,12 @@ def _of_other_groups(rows: Sequence, label: str) -> list:
     return list({row.group: row for row in rows if row.label == label}.values())
 
 
-def _halves(context: BenchmarkContext, path: Path, label: str) -> tuple[Stretch, Stretch]:
+def _halves(context: BenchmarkContext, path: Path, label: str) -> tuple[Labelled, Labelled]:
     source = open_source(str(path), warn=False)
     half = min((source.duration - TAKE_SECONDS) // 2, LONGEST_HALF)
 
-    def stretch(start: float) -> Stretch:
+    def part(start: float) -> Labelled:
         chunks = source.chunks(start=start, end=start + half)
-        return Stretch(context.windows(chunks, start, start + half), [Annotation(0, 1e9, label)])
+        return Labelled(context.windows(chunks, start, start + half), [Annotation(0, 1e9, label)])
 
-    return stretch(TAKE_SECONDS), stretch(source.duration // 1 - half)
-
-
-def _name(count: int | None) -> str:
-    return "no journal" if count is None else f"{count:2} answers"
+    return part(TAKE_SECONDS), part(source.duration // 1 - half)

@@ -3,15 +3,17 @@
 import itertools
 import time
 from collections.abc import Callable, Sequence
+from datetime import datetime, timezone
 from pathlib import Path
 
 import numpy as np
 import psutil
 
 from benchmarks.recognition.context import BenchmarkContext
+from egosense.api.journal import Journal
 from egosense.journal.backtest import backtest
 from egosense.journal.context import JournalContext
-from egosense.journal.diary import diary, recognise_again
+from egosense.journal.diary import diary
 from egosense.journal.records import Period
 from egosense.journal.review import recurring, review
 from egosense.journal.search import search, search_like
@@ -24,8 +26,8 @@ from egosense.library.samples import peak_level
 from egosense.library.store import LibraryStore
 from egosense.runtime.interpreter import Interpreter
 from egosense.runtime.results import EventEnd, EventStart, Result
+from egosense.runtime.windows.segments import segments_of
 from egosense.runtime.windows.stream import encode_span
-from egosense.runtime.windows.stretches import stretches_of
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import Sensor
 from egosense.sensors.opening import open_source
@@ -39,8 +41,8 @@ EVENT_SECONDS = 60
 def month(context: BenchmarkContext) -> None:
     library, windows = LibraryStore(context.scratch / "library.sqlite"), _ten_minutes(context)
     lessons = [Lesson("lasting", Take(windows[:3])), Lesson("brief", Take([_knock(context)]))]
-    # Unlike the knock, this momentary sound is in the journal.
-    heard = stretches_of(windows[28].only(["audio"]), 1)
+    # Unlike the knock, this brief sound is in the journal.
+    heard = segments_of(windows[28].only(["audio"]), 1)
     lessons.append(Lesson("frequent", Take([max(heard, key=peak_level)])))
     library.store(lessons, context.model.bundle.encoder_identities(), use_words=False)
 
@@ -49,14 +51,12 @@ def month(context: BenchmarkContext) -> None:
         return JournalContext(library, lambda: context.model)
 
     switch(journal().folder, on=True, limit=10**11)
-    without = _scoring_share(context, library, windows)
     _wear_a_day(journal(), windows)
-    print(
-        f"scoring: {without:.2%} of a core, {_scoring_share(context, library, windows):.2%} with it"
-    )
+    print(f"scoring: {_scoring_share(context, library, windows):.2%} of a core")
     repeat_journal(journal().folder, DAYS, every_seconds=DAY)
     print(f"{DAYS} days: {journal().store.size() / 1e9:.2f} GB")
     day, week = Period(BEGAN + 9 * DAY, BEGAN + 10 * DAY), Period(BEGAN, BEGAN + 7 * DAY)
+    dates = [datetime.fromtimestamp(time, timezone.utc) for time in day]
     first = search(journal(), "opening the fridge")[0].id
     _time("a day's diary", lambda: diary(journal(), day))
     _time("the month's diary", lambda: diary(journal()))
@@ -67,15 +67,12 @@ def month(context: BenchmarkContext) -> None:
     )
     _time("a search by likeness, three sensors", lambda: search_like(journal(), first))
     _time("a week's backtest, three sensors", lambda: backtest(journal(), "lasting", week).events)
-    _time("a day's, of a momentary sound", lambda: backtest(journal(), "brief", day).events)
+    _time("a day's, of a brief sound", lambda: backtest(journal(), "brief", day).events)
     _time("a week's, of the same", lambda: backtest(journal(), "brief", week).events)
     _time("a week's, of a frequent one", lambda: backtest(journal(), "frequent", week).events)
     _time("a round of review", lambda: review(journal(), "lasting"))
     _time("what recurs", lambda: recurring(journal()))
-    _time(
-        "ten minutes worked out again",
-        lambda: recognise_again(journal(), Period(BEGAN, BEGAN + 600)),
-    )
+    _time("a day worked out again", lambda: Journal(core=journal()).recognise_again(*dates))
 
 
 def _ten_minutes(context: BenchmarkContext) -> list[EncodedWindow]:
@@ -113,7 +110,9 @@ def _knock(context: BenchmarkContext) -> EncodedWindow:
 
 def _wear_a_day(journal: JournalContext, windows: Sequence[EncodedWindow]) -> None:
     """A window each second, and another event each minute."""
-    writer = LiveJournalWriter(journal.folder, journal.model, "0", lambda: BEGAN, learn=False)
+    writer = LiveJournalWriter(
+        journal.folder, Catalog(journal.model, journal.library), "0", lambda: BEGAN, learn=False
+    )
     began, memory = time.process_time(), []
     for now in range(5, HOURS * 3600 + 1):
         number, into = divmod(now, EVENT_SECONDS)
@@ -136,7 +135,6 @@ def _wear_a_day(journal: JournalContext, windows: Sequence[EncodedWindow]) -> No
 def _scoring_share(
     context: BenchmarkContext, library: LibraryStore, windows: Sequence[EncodedWindow]
 ) -> float:
-    """The journal's sample makes each fit larger."""
     interpreter, began = Interpreter(Catalog(context.model, library), ""), time.process_time()
     for now in range(5, 605):
         interpreter.interpret(EncodedWindow(now - 5, now, windows[now // 5 - 1].tokens))

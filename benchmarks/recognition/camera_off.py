@@ -1,4 +1,4 @@
-"""Streams joined from UCF101 clips, with the camera off or resting for part of them."""
+"""Streams joined from UCF101 clips, with the camera resting for part of them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from egosense.runtime.replay import replay_chunks
 from egosense.runtime.results import WindowResult
 from egosense.sensors.chunks import AudioChunk, Chunk, VideoFrame
 from egosense.sensors.files.manifest import ManifestRow
-from egosense.sensors.files.tracks import Annotation, Switch
+from egosense.sensors.files.tracks import Annotation
 from egosense.sensors.opening import open_source
 
 SECONDS_AN_ACTIVITY = 30.0
@@ -36,33 +36,6 @@ class JoinedStream:
     def label_of(self, window: WindowResult) -> str:
         middle = (window.start + window.end) / 2
         return next(span.label for span in self.spans if middle < span.end)
-
-
-def fresh_home(context: BenchmarkContext) -> None:
-    """Nothing is taught or aligned. Each clip is judged by the first window that ends after it."""
-    rows, right = context.measured_rows("ucf7"), []
-    for seed in range(STREAMS):
-        random = np.random.default_rng(seed)
-        seen = _in_turn(rows, random)
-        groups = {row.group for row in seen}
-        blind = _in_turn([row for row in rows if row.group not in groups], random)
-        stream = JoinedStream(seen + blind)
-        off = Switch("video", on=False, at=stream.spans[len(seen)].start)
-        windows = _replay(context, stream, toggles=[off])
-        for span in stream.spans[len(seen) :]:
-            window = min(windows, key=lambda window: abs(window.end - span.end))
-            right.append(
-                (
-                    next(iter(window.scores), None) == span.label,
-                    window.activity == span.label,
-                    window.activity not in (None, span.label),
-                )
-            )
-    top, named, wrong = 100 * np.mean(right, axis=0)
-    print(
-        f"ucf7, camera off after 30 s of each: top score {top:.1f}% of {len(right)} clips; "
-        f"named rightly {named:.1f}%, wrongly {wrong:.1f}%"
-    )
 
 
 def on_demand(context: BenchmarkContext) -> None:
@@ -99,12 +72,11 @@ def _replay(
     context: BenchmarkContext,
     stream: JoinedStream,
     *,
-    toggles: Sequence[Switch] = (),
     policy: CameraPolicy = "always",
 ) -> list[WindowResult]:
     with context.taught([], labels_of(context.rows("ucf7"))) as catalog:
         options = RecognizerOptions(camera_policy=policy)
         recognizer = StreamRecognizer(catalog, source="joined", options=options)
         end = stream.spans[-1].end
-        results = replay_chunks(recognizer, stream.chunks(), end=end, toggles=toggles)
+        results = replay_chunks(recognizer, stream.chunks(), end=end)
         return [result for result in results if isinstance(result, WindowResult)]

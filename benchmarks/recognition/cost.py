@@ -31,7 +31,7 @@ def large_library(context: BenchmarkContext) -> None:
         catalog = Catalog(context.model, library)
 
         def score(catalog: Catalog = catalog) -> None:
-            window_result("", window, catalog.scorer, catalog.scorer.judge(vectors))
+            window_result("", window, catalog.scorer, catalog.scorer.judge(vectors), {})
 
         def teach_one(catalog: Catalog = catalog) -> None:
             teach(catalog, "a0", take_from_source(context.model, source, end=5), use_words=False)

@@ -24,6 +24,7 @@ from egosense.journal.adding import Added, add_recordings
 from egosense.journal.backtest import Backtest
 from egosense.journal.context import JournalContext
 from egosense.journal.days import cut_at_midnight, whole_days
+from egosense.journal.decoding import rewrite_diary
 from egosense.journal.episodes import Episode, episodes
 from egosense.journal.forgetting import Loss
 from egosense.journal.records import MOMENT_ID, Entry, Moment, Period, place_of
@@ -32,6 +33,7 @@ from egosense.journal.settings import checked_limit, switch
 from egosense.journal.status import JournalStatus, status_of
 from egosense.journal.times import When, parse_start, period_between, zone_of
 from egosense.journal.totals import Day, totals
+from egosense.library.catalog import Catalog
 from egosense.library.records import Kind, check_label
 from egosense.library.store import LibraryStore
 from egosense.library.teaching import Feedback
@@ -149,9 +151,17 @@ class Journal:
             confirm(loss)
         return forgetting.forget(self.core, period)
 
-    def diary(self, since: When = None, until: When = None) -> list[Entry]:
-        """An entry that runs past midnight is one for each day."""
-        return cut_at_midnight(diary.diary(self.core, self._period(since, until)), self.zone)
+    def diary(
+        self,
+        since: When = None,
+        until: When = None,
+        *,
+        track: str | None = None,
+        activities: Texts | None = None,
+    ) -> list[Entry]:
+        """Of every track, unless narrowed. An entry that runs past midnight is one for each day."""
+        entries = diary.diary(self.core, self._period(since, until))
+        return cut_at_midnight(diary.narrowed(entries, track, names_of(activities)), self.zone)
 
     def episodes(self, since: When = None, until: When = None) -> list[Episode]:
         """A few for each day, which together cover all that was recorded."""
@@ -166,8 +176,13 @@ class Journal:
     def recognise_again(
         self, since: When = None, until: When = None, *, activities: Texts | None = None
     ) -> None:
-        """Work the diary out again from the stored features, with what was taught since."""
-        diary.recognise_again(self.core, self._period(since, until), names_of(activities))
+        """Work the diary out again from the stored features, with what was taught since.
+
+        With `activities`, the entries of all others stay as they are.
+        """
+        catalog = Catalog(self.core.model, self.core.library, names_of(activities))
+        period, is_narrowed = self._period(since, until), activities is not None
+        rewrite_diary(self.core.store, catalog, period, keep_others=is_narrowed)
 
     def export(self, entries: Sequence[Entry], path: AnyPath, *, force: bool = False) -> None:
         """As .csv, .ics or .html."""

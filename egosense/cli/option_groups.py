@@ -27,7 +27,8 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     def spread(**given: Any) -> None:
         _call(command, given)
 
-    options = list(_options(command))
+    # The command and a group may both ask for the context.
+    options = list({option.name: option for option in _options(command)}.values())
     spread.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
     spread.__annotations__ = {option.name: option.annotation for option in options}
     return spread

@@ -14,13 +14,18 @@ MAX_FILE_BYTES = 2_000_000
 _HEADERS = {"activity", "activities", "name", "names", "label", "labels"}
 
 
-def _unless_overridden(context: typer.Context, option: typer.CallbackParam, value: Any) -> Any:
-    """Either option on the command line overrides both in the settings."""
-    typed = [
+def was_typed(context: typer.Context) -> list[str]:
+    """Those of the two options that are on the command line, as against in the settings."""
+    return [
         name
         for name in ("activities", "activities_file")
         if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE"
     ]
+
+
+def _unless_overridden(context: typer.Context, option: typer.CallbackParam, value: Any) -> Any:
+    """Either option on the command line overrides both in the settings."""
+    typed = was_typed(context)
     return None if typed and option.name not in typed else value
 
 

@@ -14,8 +14,9 @@ from msgspec import Struct, structs
 from egosense.errors import InputError
 from egosense.journal import spans, tables
 from egosense.journal.context import JournalContext
+from egosense.journal.decoding import rewrite_diary
 from egosense.journal.forgetting import forgotten_of
-from egosense.journal.records import ALWAYS, Recording, utc_text
+from egosense.journal.records import ALWAYS, Period, Recording, utc_text
 from egosense.journal.settings import read_settings
 from egosense.journal.sources import begins_with, described
 from egosense.journal.store import Block, JournalStore
@@ -23,7 +24,7 @@ from egosense.journal.writer import LEAST_NEW_SECONDS, JournalWriter
 from egosense.library.catalog import Catalog
 from egosense.runtime.recognizer import RecognizerOptions
 from egosense.runtime.replay import replay_source, watched
-from egosense.runtime.windows.schedule import Span
+from egosense.runtime.windows.schedule import Span, Windowing
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.listing import recordings_under
 from egosense.sensors.opening import open_source
@@ -102,6 +103,7 @@ def _add(
     restore: bool,
 ) -> Added:
     store, new = journal.store, described(source, source.began.time if at is None else at)
+    new = structs.replace(new, is_began_known=at is not None or source.began.is_known)
     old, recording = _reconciled(store, new, source, is_timed=at is not None)
     read_until, blocks = store.read_until(recording.id), store.blocks_at(recording.whole)
     forgotten, lacking = forgotten_of(store, recording, source), _lacking(journal, blocks)
@@ -117,7 +119,12 @@ def _add(
     for span in old_parts:
         writer = JournalWriter(journal.folder, journal.model, recording, replacing=lacking)
         _read(catalog(), source, span, writer)
-    if unread or old_parts:
+    has_moved = old and (old.began, old.is_timed) != (recording.began, recording.is_timed)
+    if unread or old_parts or has_moved:
+        # Where it was, other devices' recordings are on their own again.
+        for began in {recording.began, (old or recording).began}:
+            period = Period(began, began + recording.seconds + 1e-3)
+            rewrite_diary(store, catalog(), period, whole_spells=True)
         with store.database.writing() as db:
             query = "UPDATE recordings SET read_until = ? WHERE id = ?"
             db.execute(query, (math.inf, recording.id))
@@ -163,7 +170,11 @@ def _outcome(
 
 def _read(catalog: Catalog, source: Source, span: Span, writer: JournalWriter) -> None:
     start, end = span[0], span[1] if span[1] < source.duration else None
-    options = RecognizerOptions(listener=writer)
+    # The journal keeps windows that tile it, and no others are needed. These events are a stand-in
+    # for any part whose features the limit removes before it is decoded with hindsight.
+    options = RecognizerOptions(
+        windowing=Windowing(hop_seconds=Windowing().seconds), listener=writer
+    )
     results = replay_source(catalog, source, options=options, start=start, end=end)
     for _ in watched(results, source.name, source.duration):
         pass
@@ -226,10 +237,11 @@ def _reconciled(
         return old, old
     sizes = (*old.earlier_sizes, old.size) if old.size != new.size else old.earlier_sizes
     began = new.began if is_timed else old.began
-    new = structs.replace(new, id=old.id, began=began, earlier_sizes=sizes)
+    is_known = is_timed or old.is_timed or (new.is_timed and abs(old.began - new.began) < 1)
+    new = structs.replace(new, id=old.id, began=began, is_began_known=is_known, earlier_sizes=sizes)
     if (old.reading, old.sensors) != (new.reading, new.sensors):
         store.erase(ALWAYS, old.id)
-    elif (old.path, old.began, old.digest) == (new.path, new.began, new.digest):
+    elif all(getattr(old, f) == getattr(new, f) for f in ("path", "began", "is_timed", "digest")):
         return old, old
     else:
         with store.database.writing() as db:

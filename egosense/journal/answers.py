@@ -12,12 +12,13 @@ from egosense.journal.moments import TokenReader, require_place
 from egosense.journal.records import Answer, Period, place_of
 from egosense.journal.sources import reopened
 from egosense.library.catalog import Catalog
-from egosense.library.records import Kind, Lesson, Origin, Place, Take, clean_text
+from egosense.library.entries import Tracks
+from egosense.library.records import Example, Kind, Lesson, Origin, Place, Take, clean_text
 from egosense.library.takes import MAX_WINDOWS, take_from_source
 from egosense.library.teaching import Feedback, in_brief, teach_all
 from egosense.runtime.interpreter import judge_window
 from egosense.runtime.windows.schedule import covering_spans
-from egosense.runtime.windows.stretches import active_spans, stretches_of
+from egosense.runtime.windows.segments import active_spans, segments_of
 from egosense.sensors.names import SENSORS, Sensor
 from egosense.text import name_key
 
@@ -36,6 +37,7 @@ class Answers:
     """The user's answers, by recording."""
 
     def __init__(self, journal: JournalContext) -> None:
+        self.tracks = Tracks(journal.library)
         self._by_recording: dict[str, list[Answer]] = defaultdict(list)
         for each in journal.answers():
             self._by_recording[each.place.recording].append(each)
@@ -44,13 +46,20 @@ class Answers:
         return [answer for own in self._by_recording.values() for answer in own]
 
     def about(self, activity_id: str, recording: str | None = None) -> list[Answer]:
-        """Those that settle whether it is this activity. Another's example says that it is not."""
+        """Those that settle whether it is this activity.
+
+        Another's example says that it is not, if they share a track. Background is none of the
+        things that one does, but says nothing of the place.
+        """
+
+        def settles(example: Example) -> bool:
+            if example.activity_id is None:
+                return self.tracks.is_doing(activity_id)
+            is_rival = self.tracks.of(example.activity_id) == self.tracks.of(activity_id)
+            return example.activity_id == activity_id or (is_rival and example.kind == "example")
+
         answers = self.all() if recording is None else self._by_recording.get(recording, ())
-        return [
-            answer
-            for answer in answers
-            if answer.example.kind != "counter" or answer.example.activity_id == activity_id
-        ]
+        return [answer for answer in answers if settles(answer.example)]
 
     def verdict(self, activity_id: str, place: Place) -> bool | None:
         """Yes if an example covers half of either span. No if denials cover half of this one."""
@@ -87,7 +96,7 @@ def answer(
         raise InputError(f"A moment cannot both be {name!r} and not be. Answer yes or no.")
     if name and not confirmed:
         name = journal.known_name(name)
-    reader = TokenReader(journal)
+    reader = TokenReader(journal.store, journal.model.bundle)
     takes = {place: take_at(journal, place, reader) for place in confirmed + denied}
     catalog = _catalog(journal, name)
     if name and journal.library.find(name):
@@ -129,7 +138,7 @@ def teach_period(
         raise InputError(f"That span has over {MOST_ANSWERS} recordings. Choose a shorter one.")
     if name and kind == "counter":
         name = journal.known_name(name)
-    reader = TokenReader(journal, sensors)
+    reader = TokenReader(journal.store, journal.model.bundle, sensors)
     takes = [take_at(journal, place, reader, sensors) for place in places]
     lessons = [Lesson(name, take, kind) for take in takes]
     return teach_all(_catalog(journal, name), lessons, use_words=use_words, track=track)
@@ -140,18 +149,16 @@ def _catalog(journal: JournalContext, name: str | None) -> Catalog:
     names = [
         each.name for each in journal.library.activities() if each.defined and each.rules.enabled
     ]
-    return Catalog(
-        journal.model, journal.library, [name, *names] if name else names, journal.background
-    )
+    return Catalog(journal.model, journal.library, [name, *names] if name else names)
 
 
 def _narrowed(catalog: Catalog, take: Take) -> Take:
-    """A brief activity's best-scoring stretch, so that the noise around it is not taught."""
-    length = catalog.scorer.activities[0].stretch_seconds
+    """A brief activity's best-scoring segment, so that the noise around it is not taught."""
+    length = catalog.scorer.activities[0].brief_seconds
     if not length or len(take.windows) > 1 or active_spans(take.windows):
         return take
     (window,) = take.windows
-    log_odds, parts = judge_window(catalog, window).by_stretch[0], stretches_of(window, length)
+    log_odds, parts = judge_window(catalog, window).by_segment[0], segments_of(window, length)
     can_tell = parts and log_odds.max() > log_odds.min()
     return replace(take, windows=[parts[log_odds.argmax()]]) if can_tell else take
 

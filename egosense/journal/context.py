@@ -1,11 +1,9 @@
 """One home's journal and library, with the model that reads them once it is needed."""
 
-import math
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from egosense.errors import NotFound
-from egosense.journal.background import JournalBackground
 from egosense.journal.records import Answer
 from egosense.journal.store import JournalStore
 from egosense.library.catalog import Catalog
@@ -24,20 +22,14 @@ class JournalContext:
         self.folder = library.database.path.parent
         self.store = JournalStore(self.folder)
         self._load_model = load_model
-        self._background = lru_cache(1)(lambda _: JournalBackground(self.model, self.folder))
 
     @cached_property
     def model(self) -> Model:
         return self._load_model()
 
-    @property
-    def background(self) -> JournalBackground:
-        """A new sample is drawn whenever the journal has grown by a quarter."""
-        return self._background(round(math.log(self.store.block_count() + 1, 1.25)))
-
     def catalog(self, name: str) -> Catalog:
         """With this activity alone, even if it is disabled."""
-        return Catalog(self.model, self.library, [self.known_name(name)], self.background)
+        return Catalog(self.model, self.library, [self.known_name(name)])
 
     def known_name(self, name: str) -> str:
         """As the library, the diary or the bundle spells it."""

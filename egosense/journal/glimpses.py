@@ -14,7 +14,7 @@ from egosense.journal.moments import TokenReader, require_place
 from egosense.journal.sources import reopened
 from egosense.library.records import Place
 from egosense.library.samples import spread
-from egosense.runtime.windows.stretches import levels
+from egosense.runtime.windows.segments import levels
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.chunks import AudioChunk
 from egosense.sensors.files.strips import STRIP_PICTURES, strip, strip_of
@@ -38,7 +38,7 @@ class Glimpse:
 
 def glimpse(journal: JournalContext, place: Place) -> Glimpse:
     source, store = _source(journal, place), journal.store
-    window = TokenReader(journal).cut(_opening(place))
+    window = TokenReader(journal.store, journal.model.bundle).cut(_opening(place))
     return Glimpse(
         list(window.tokens),
         bool((source and source.video) or store.excerpts(place, "video")),

@@ -10,21 +10,20 @@ import numpy as np
 from egosense.errors import InputError, NotFound
 from egosense.journal.context import JournalContext
 from egosense.journal.records import Moment, Period, id_of, utc_text
-from egosense.journal.store import Block, windows_of
+from egosense.journal.store import Block, JournalStore, windows_of
 from egosense.library.catalog import Catalog
 from egosense.library.records import Place
+from egosense.runtime.bundle import Bundle
 from egosense.runtime.interpreter import judge_window
-from egosense.runtime.scoring.scorer import to_scores
 from egosense.runtime.threads import single_threaded
-from egosense.runtime.windows.stretches import STEP_SECONDS, stretches_of
+from egosense.runtime.windows.segments import STEP_SECONDS
 from egosense.runtime.windows.tokens import EncodedWindow, Tokens
 from egosense.sensors.names import SENSORS, Sensor
 
 MOST_RESULTS = 1000
-# A momentary activity is scored on stretches of a window, whose vectors are not stored. So whole
-# windows are ranked first, and then rescored by their stretches, this many at a time and best
-# first, until a whole batch stays under the threshold.
-RESCORED_AT_ONCE = 150
+# A brief activity is scored on segments of a window, whose vectors are not stored. So whole windows
+# are ranked first, and then at least this many of the best are scored again by their segments.
+LEAST_RESCORED = 150
 # Added to the log-odds of the rest, which then keep their order below all that were rescored.
 NOT_RESCORED = -20.0
 
@@ -32,9 +31,11 @@ NOT_RESCORED = -20.0
 class TokenReader:
     """Any span's tokens, from the stored windows joined end to end."""
 
-    def __init__(self, journal: JournalContext, sensors: Sequence[Sensor] = SENSORS) -> None:
-        self._store, self._bundle, self._sensors = journal.store, journal.model.bundle, sensors
-        self._windows = lru_cache(64)(journal.store.windows)
+    def __init__(
+        self, store: JournalStore, bundle: Bundle, sensors: Sequence[Sensor] = SENSORS
+    ) -> None:
+        self._store, self._bundle, self._sensors = store, bundle, sensors
+        self._windows = lru_cache(64)(store.windows)
 
     def cut(self, place: Place) -> EncodedWindow:
         """Shorter than asked where the journal ends, and with no tokens where it has none."""
@@ -164,46 +165,26 @@ class WindowIndex:
         return {key: each.source for key, each in self.journal.store.recordings().items()}
 
 
-@dataclass(frozen=True, slots=True)
-class WindowScores:
-    """One activity's log-odds for each row of an index. NaN where it cannot be judged."""
-
-    log_odds: np.ndarray
-    # For a momentary activity, the stretches of each rescored row: (log-odds, start, end).
-    stretches: dict[int, list[tuple[float, float, float]]]
-    # The log-odds that the rows which were not rescored might reach.
-    ceiling: float = -math.inf
-
-
 @single_threaded()
-def score_windows(
-    index: WindowIndex, catalog: Catalog, *, most_rescored: float = math.inf
-) -> WindowScores:
-    scorer = catalog.scorer
+def score_windows(index: WindowIndex, catalog: Catalog, *, most_rescored: int) -> np.ndarray:
+    """To rank them by: the first activity's log-odds for each row, or NaN."""
+    scorer, model = catalog.scorer, catalog.model
     log_odds = index.gather(lambda batch: scorer.log_odds(batch.windows())[:, 0])
-    if not (length := scorer.activities[0].stretch_seconds):
-        return WindowScores(log_odds, {})
-    judged, threshold = np.flatnonzero(~np.isnan(log_odds)), scorer.activities[0].rules.threshold
-    order, stretches = judged[np.argsort(-log_odds[judged])], {}
+    if not (length := scorer.activities[0].brief_seconds):
+        return log_odds
+    judged = np.flatnonzero(~np.isnan(log_odds))
+    best = np.sort(judged[np.argsort(-log_odds[judged])[: max(most_rescored, LEAST_RESCORED)]])
     (able,) = catalog.judging_sensors().values()
-    reader = TokenReader(index.journal, SENSORS if catalog.model.spaces.shared else able)
+    reader = TokenReader(
+        index.journal.store, model.bundle, SENSORS if model.spaces.shared else able
+    )
     log_odds[judged] = np.minimum(log_odds[judged], 0) + NOT_RESCORED
-    for first in range(0, len(order), RESCORED_AT_ONCE):
-        rows = np.sort(order[first : first + RESCORED_AT_ONCE])
-        for row in rows.tolist():
-            # With the stretches that reach in from the window before.
-            own = index.place(row)
-            window = reader.cut(Place(own.recording, own.start - length + STEP_SECONDS, own.end))
-            by_stretch = judge_window(catalog, window).by_stretch[0].tolist()
-            parts = stretches_of(window, length) or [window]
-            stretches[row] = [
-                (odds, p.start, p.end) for odds, p in zip(by_stretch, parts, strict=True)
-            ]
-            log_odds[row] = max(by_stretch)
-        is_over = len(stretches) >= most_rescored or to_scores(log_odds[rows]).max() < threshold
-        if is_over and len(stretches) < len(order):
-            return WindowScores(log_odds, stretches, log_odds[rows].max())
-    return WindowScores(log_odds, stretches)
+    for row in best.tolist():
+        # With the segments that reach in from the window before.
+        own = index.place(row)
+        window = reader.cut(Place(own.recording, own.start - length + STEP_SECONDS, own.end))
+        log_odds[row] = judge_window(catalog, window).log_odds[0]
+    return log_odds
 
 
 def require_place(journal: JournalContext, place: Place) -> None:

@@ -46,8 +46,14 @@ class Recording(Struct, frozen=True, kw_only=True):
     offset: float = 0.0
     digest: str = ""
     began: float = 0.0
+    # Whether `began` is sure enough to line it up with other devices. Format 1 did not say.
+    is_began_known: bool = False
     seconds: float = 0.0
     sensors: tuple[Sensor, ...] = ()
+
+    @property
+    def is_timed(self) -> bool:
+        return self.is_began_known or not self.address
 
     @property
     def path_hash(self) -> str:

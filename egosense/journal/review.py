@@ -47,7 +47,7 @@ def review(
     catalog = journal.catalog(activity)
     (own,), index = catalog.scorer.activities, _newest(journal, period)
     settled = [answer.place for answer in Answers(journal).about(own.id)]
-    log_odds = score_windows(index, catalog, most_rescored=300 + len(settled)).log_odds
+    log_odds = score_windows(index, catalog, most_rescored=300 + len(settled))
     log_odds[index.touching(settled) | ~index.within(period)] = np.nan
     threshold = math.log(own.rules.threshold / (1 - own.rules.threshold))
     rows, named = index.peaks(log_odds, top), np.where(log_odds >= threshold, log_odds, np.nan)
@@ -59,8 +59,11 @@ def review(
 def recurring(journal: JournalContext, *, top: int = 5, period: Period = ALWAYS) -> list[Recurring]:
     """Groups of alike windows that no entry and no answer covers, the most often seen first."""
     index = _newest(journal, period)
-    named = [place_of(entry.id) for entry in diary(journal, period)]
-    named += [place for place, example in Answers(journal).all() if example.kind != "counter"]
+    answers = Answers(journal)
+    named = [
+        place_of(e.id) for e in diary(journal, period) if answers.tracks.is_doing(e.activity_id)
+    ]
+    named += [place for place, example in answers.all() if example.kind != "counter"]
     is_unnamed = ~index.touching(named, VAGUE_EDGE_SECONDS) & index.within(period)
     centres = _centres(journal, index, is_unnamed)
     if not centres.count:

@@ -7,7 +7,6 @@ import numpy as np
 
 from egosense.errors import InputError
 from egosense.journal.answers import take_at
-from egosense.journal.background import JournalBackground
 from egosense.journal.context import JournalContext
 from egosense.journal.moments import TokenReader, WindowIndex, score_windows
 from egosense.journal.records import ALWAYS, Moment, Period, place_of
@@ -51,9 +50,9 @@ def search(
     if own and any(example.activity_id == own.id for example in journal.library.examples()):
         catalog = journal.catalog(name)
     else:
-        catalog = Catalog(model, journal.library, [name], JournalBackground(model, None))
+        catalog = Catalog(model, journal.library, [name])
         index = _shortlisted(index, catalog.scorer.activities[0], model, top)
-    log_odds = score_windows(index, catalog, most_rescored=2 * top).log_odds
+    log_odds = score_windows(index, catalog, most_rescored=2 * top)
     rows = index.peaks(np.where(index.within(period), log_odds, np.nan), top)
     return [index.moment(row, to_scores(log_odds[row])) for row in rows]
 
@@ -98,7 +97,7 @@ def search_like(
     """`like` is a source, or the id of a moment, which is then not among the results."""
     model = journal.model
     take: Take = (
-        take_at(journal, place_of(like), TokenReader(journal))
+        take_at(journal, place_of(like), TokenReader(journal.store, journal.model.bundle))
         if isinstance(like, str)
         else take_from_source(model, like, start=start, end=end, sensors=sensors)
     )

@@ -134,18 +134,10 @@ class JournalStore:
     def activity_names(self) -> dict[str, str]:
         return dict(self.select("SELECT DISTINCT activity_id, activity FROM events"))
 
-    def activity_at(self, place: Place) -> str | None:
-        query = "SELECT activity_id FROM events WHERE recording = ? AND end > ? AND start < ?"
-        rows = self.select(f"{query} LIMIT 1", (place.recording, place.start, place.end))
-        return rows[0][0] if rows else None
-
     def blocks(self, period: Period = ALWAYS) -> list[Block]:
         """Each recording's in order, whether or not their features are still here."""
         query = f"SELECT * FROM blocks WHERE {tables.IN_PERIOD} ORDER BY recording, start"
         return [Block(*row) for row in self.select(query, period._asdict())]
-
-    def block_count(self) -> int:
-        return sum(count for (count,) in self.select("SELECT count(*) FROM blocks"))
 
     def blocks_at(self, place: Place) -> list[Block]:
         # The upper bound on `end` spares the index every later block of a long run.

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 import msgspec
 import numpy as np
@@ -160,12 +160,22 @@ def unpacked(packed: Sequence[tuple], sensors: Sequence[Sensor] = SENSORS) -> li
     return [EncodedWindow(*span, tokens) for span, tokens in found.items()]
 
 
-def cut_events(db: sqlite3.Connection, period: Period, recording: str | None = None) -> None:
+def cut_events(
+    db: sqlite3.Connection,
+    period: Period,
+    recording: str | None = None,
+    activity_ids: Container[str] | None = None,
+) -> None:
     """An event that reaches past the period keeps what lies outside it."""
-    where = f"{IN_PERIOD} AND recording = coalesce(:recording, recording)"
-    values = period._asdict() | {"recording": recording}
-    events = [Event(*row) for row in db.execute(f"SELECT * FROM events WHERE {where}", values)]
-    db.execute(f"DELETE FROM events WHERE {where}", values)
+    own = "recording = :recording" if recording else "1"
+    query = f"SELECT rowid, * FROM events WHERE {IN_PERIOD} AND {own}"
+    rows = {
+        row[0]: Event(*row[1:])
+        for row in db.execute(query, period._asdict() | {"recording": recording})
+    }
+    rows = {n: e for n, e in rows.items() if activity_ids is None or e.activity_id in activity_ids}
+    db.executemany("DELETE FROM events WHERE rowid = ?", [(number,) for number in rows])
+    events = rows.values()
     parts = [event._replace(end=round(period.since - event.zero, 3)) for event in events]
     parts += [event._replace(start=round(period.until - event.zero, 3)) for event in events]
     save_events(db, [part for part in parts if part.end - part.start > 1e-3])

@@ -13,12 +13,15 @@ from pathlib import Path
 
 from egosense.errors import InputError
 from egosense.journal import tables
+from egosense.journal.decoding import rewrite_diary
 from egosense.journal.encoders import encoders_of
 from egosense.journal.excerpts import ExcerptBuffer, excerpts_of
 from egosense.journal.records import Event, Period, Recording
 from egosense.journal.settings import read_settings
+from egosense.journal.spells import LONGEST_SPELL_SECONDS
 from egosense.journal.store import Block, JournalStore
 from egosense.runtime.embedding.model import Model
+from egosense.runtime.interpreter import Judging
 from egosense.runtime.results import EventEnd, EventStart, Result
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.chunks import Chunk
@@ -32,6 +35,8 @@ CLOCK_JUMP_SECONDS = 2.0
 # While the disk is stuck, no more than this many batches wait.
 MOST_WAITING = 16
 WARN_EVERY_SECONDS = 600.0
+# A live spell is decoded again each time that it has grown by this share.
+REDECODED_SHARE = 1 / 24
 
 
 @dataclass(slots=True)
@@ -167,10 +172,13 @@ class LiveJournalWriter(JournalWriter):
     """For a live run: it obeys the saved switch, writes on a thread, and survives a full disk."""
 
     def __init__(
-        self, folder: Path, model: Model, run: str, zero: Callable[[], float], *, learn: bool
+        self, folder: Path, judging: Judging, run: str, zero: Callable[[], float], *, learn: bool
     ) -> None:
         """`zero` gives the Unix time of the run's second 0. `learn` is on until the next switch."""
-        super().__init__(folder, model, Recording(id=run))
+        super().__init__(folder, judging.model, Recording(id=run))
+        self._judging = judging
+        # In Unix time, what has been stored and still has only the events that were decided live.
+        self._undecoded = Period(math.inf, -math.inf)
         self._zero = zero
         # `run --learn` lasts for as long as the saved settings stay as they were at the start.
         self._learning_under = self._settings if learn else None
@@ -219,6 +227,7 @@ class LiveJournalWriter(JournalWriter):
 
     def close(self, results: Sequence[Result]) -> None:
         super().close(results)
+        self.written = self._writer.submit(self._write_waiting, is_last=True)
         self.written.result()
 
     def _obey_switch(self) -> None:
@@ -244,7 +253,9 @@ class LiveJournalWriter(JournalWriter):
             self._waiting.append(batch)
             self.written = self._writer.submit(self._write_waiting)
 
-    def _write_waiting(self) -> None:
+    def _write_waiting(self, *, is_last: bool = False) -> None:
+        if not (self._waiting or self._undecoded.until > self._undecoded.since):
+            return
         try:
             store = JournalStore(self._folder)
             with store.database.writing(is_change=False) as db:
@@ -253,8 +264,19 @@ class LiveJournalWriter(JournalWriter):
                     batches = [self._waiting.popleft() for _ in range(len(self._waiting))]
                 for batch in batches:
                     self._write(db, batch)
+            self._decode(store, batches, is_last=is_last)
             store.trim(self._settings.limit_bytes)
         except (InputError, OSError) as error:
             if time.monotonic() - self._warned_at > WARN_EVERY_SECONDS:
                 self._warned_at = time.monotonic()
                 log.warning("The journal is missing the last minute. %s", error)
+
+    def _decode(self, store: JournalStore, batches: Sequence[_Batch], *, is_last: bool) -> None:
+        """Hindsight replaces the live events. It redoes the whole spell, so ever less often."""
+        times = [b.zero + at for b in batches for w in b.windows for at in (w.start, w.end)]
+        since, until = self._undecoded
+        since, until = self._undecoded = Period(min([since, *times]), max([until, *times]))
+        spell_seconds = min(self._kept_until, LONGEST_SPELL_SECONDS)
+        if until > since and (is_last or until - since >= spell_seconds * REDECODED_SHARE):
+            rewrite_diary(store, self._judging, self._undecoded, whole_spells=True)
+            self._undecoded = Period(math.inf, -math.inf)

@@ -6,25 +6,24 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
 
-from egosense.journal.background import JournalBackground
 from egosense.library.entries import ActivityEntry, list_entries
 from egosense.library.examples import ExampleSamples, TakeSummary
 from egosense.library.records import Example
-from egosense.library.samples import MOST_PARTS, spread
+from egosense.library.samples import most_parts, spread
 from egosense.library.store import LibraryStore
-from egosense.library.trained import prototype_samples
+from egosense.library.trained import TRAINED_SET, prototype_samples
 from egosense.runtime.embedding.model import Model
-from egosense.runtime.embedding.motion import motion_class_names
-from egosense.runtime.scoring.activity import Activity, Sample
+from egosense.runtime.embedding.motion import FALLBACKS, motion_class_names
+from egosense.runtime.scoring.activity import UNLABELLED_WEIGHT, Activity, Sample, track_scope
 from egosense.runtime.scoring.scorer import Length, Scorer
 from egosense.runtime.scoring.vectors import unit
 from egosense.runtime.threads import single_threaded
-from egosense.runtime.windows.stretches import LONGEST_BURST, stretch_seconds
+from egosense.runtime.tracks import BODY, PLACE
+from egosense.runtime.windows.segments import LONGEST_BURST, segment_seconds
 from egosense.runtime.words.prompts import Wording, embed_wordings
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import SENSORS, Sensor
@@ -36,27 +35,13 @@ log = logging.getLogger(__name__)
 MOST_SAMPLES, MOST_NEARBY = 1024, 128
 
 
-class _Timing(NamedTuple):
-    # Whether only the bursts in its takes show the activity, and the rest counts against it.
-    split: bool
-    # For a momentary activity, the length of the parts of a window on which it is scored.
-    stretch_seconds: float | None
-
-
-_LASTING = _Timing(False, None)
-
-
 class Catalog:
     """`refresh` may run on any thread: readers take `scorer`, which is swapped whole."""
 
     def __init__(
-        self,
-        model: Model,
-        library: LibraryStore,
-        only: Sequence[str] | None = None,
-        background: JournalBackground | None = None,
+        self, model: Model, library: LibraryStore, only: Sequence[str] | None = None
     ) -> None:
-        """`only` limits it to these names. `background` defaults to the library's journal."""
+        """`only` limits it to these names."""
         self.model = model
         self.library = library
         # Disabled ones too. The scorer has the enabled ones.
@@ -66,7 +51,6 @@ class Catalog:
         # Naming an activity overrules its having been disabled, until it is disabled once more.
         self._overruled = set() if only is None else self._disabled()
         self._examples = ExampleSamples(model, library)
-        self._background = background or JournalBackground(model, library.folder)
         self._words = dict(model.calibration.known_words)
         self._wordings: list[Wording] = []
         self._built_from: object = None
@@ -77,7 +61,7 @@ class Catalog:
     def refresh(self) -> bool:
         """Take in changes to the library, by any process. New words take a second or two."""
         with self._lock:
-            current = self.library.revision(), self._background.revision(), self.only
+            current = self.library.revision(), self.only
             if current == self._built_from:
                 return False
             self._rebuild()
@@ -113,26 +97,25 @@ class Catalog:
         for example in examples:
             taught[example.activity_id].append(example)
         all_entries = entries if self.only is None else list_entries(bundle, library)
-        timings = {
-            entry.activity.id: _timing(entry, taught.get(entry.activity.id, ()), summaries)
+        timed = {
+            entry.activity.id: _timed(entry, taught[entry.activity.id], summaries)
             for entry in all_entries
+            if entry.activity.id in taught
         }
-        at_most = _samples_each([MOST_PARTS * len(own) for own in taught.values()])
+        wanted = [sum(most_parts(e.kind, e.seconds) for e in own) for own in taught.values()]
+        at_most = _samples_each(wanted)
 
         def samples_of(key: str | None, length: Length) -> list[Sample]:
             if key not in taught:
                 return []
-            split = timings.get(key or "", _LASTING).split
-            return self._examples.of(taught[key], length, split=split, at_most=at_most)
+            activity, split = timed.get(key or "", (Activity(id="", name=""), False))
+            scope = track_scope(activity.track, brief=bool(activity.brief_seconds))
+            return self._examples.of(taught[key], length, scope=scope, split=split, at_most=at_most)
 
         activities = [
-            self._complete(
-                entry,
-                samples_of(entry.activity.id, None),
-                example_count=sum(e.kind == "example" for e in taught.get(entry.activity.id, ())),
-                stretch_seconds=timings.get(entry.activity.id, _LASTING).stretch_seconds,
-            )
+            self._complete(entry, own, samples_of(own.id, None))
             for entry in entries
+            for own in [_timed(entry, taught.get(entry.activity.id, ()), summaries)[0]]
         ]
         overruled = {key for key, _ in self._overruled & self._disabled()}
         self.activities = [
@@ -140,15 +123,12 @@ class Catalog:
             for a in activities
         ]
         enabled = [activity for activity in self.activities if activity.rules.enabled]
-        samples, answered = {}, [example.place for example in examples if example.place]
-        prototypes = prototype_samples(self.model, all_entries)
-        for length in {None, *(activity.stretch_seconds for activity in enabled)}:
+        samples, prototypes = {}, prototype_samples(self.model, all_entries)
+        for length in {None, *(activity.brief_seconds for activity in enabled)}:
             own = [sample for key in taught for sample in samples_of(key, length)]
-            nearby = spread([sample for sample in own if sample.role == "nearby"], MOST_NEARBY)
-            labelled = [sample for sample in own if sample.role != "nearby"]
-            samples[length] = [*labelled, *self.model.spaces.general_samples, *nearby]
-            samples[length] += prototypes
-            samples[length] += self._background.samples(length, answered)
+            nearby = spread([s for s in own if s.weight == UNLABELLED_WEIGHT], MOST_NEARBY)
+            labelled = [sample for sample in own if sample.weight != UNLABELLED_WEIGHT]
+            samples[length] = [*labelled, *prototypes, *self.model.spaces.general_samples, *nearby]
         self.scorer = self._scorer(enabled, samples)
         self._warn_outdated(examples, summaries)
 
@@ -159,10 +139,8 @@ class Catalog:
 
     def _scorer(self, activities: list[Activity], samples: dict[Length, list[Sample]]) -> Scorer:
         calibration, shared = self.model.calibration, self.model.bundle.manifest.shared
-        vocabulary = unit(calibration.arrays["word_bank"])
-        return Scorer(
-            activities, samples, scales=calibration.scales, vocabulary=vocabulary, shared=shared
-        )
+        scales, vocabularies = calibration.scales, calibration.vocabularies
+        return Scorer(activities, samples, scales=scales, vocabularies=vocabularies, shared=shared)
 
     def _embed_words(self, wordings: list[Wording]) -> None:
         new = [wording for wording in dict.fromkeys(wordings) if wording not in self._words]
@@ -174,36 +152,26 @@ class Catalog:
         return np.array([self._words[wording] for wording in wordings])
 
     def _complete(
-        self,
-        entry: ActivityEntry,
-        samples: Sequence[Sample],
-        *,
-        example_count: int,
-        stretch_seconds: float | None,
+        self, entry: ActivityEntry, activity: Activity, samples: Sequence[Sample]
     ) -> Activity:
+        """With what the models know of it."""
         words = partial(self._words_of, entry.wordings) if entry.wordings else None
         prototypes = {}
         if entry.bundled and entry.bundled.prototypes:
             prototypes = {s: np.array(v, np.float32) for s, v in entry.bundled.prototypes.items()}
         elif shared := self.model.spaces.shared:
-            shown = [s.vectors for s in samples if s.role == "example" and "shared" in s.vectors]
+            shown = [s.vectors for s in samples if s.shows and "shared" in s.vectors]
             rows = np.array([vectors["shared"] for vectors in shown], np.float32)
             text = None if words is None else unit(words().mean(axis=0))
-            if (mixed := shared.prototype(rows, text, shots=example_count)) is not None:
+            if (mixed := shared.prototype(rows, text, shots=activity.example_count)) is not None:
                 prototypes = {"shared": mixed}
         classes: dict[str, tuple[int, ...]] = {}
-        if entry.motion:
-            classes["motion_classes"] = (motion_class_names().index(entry.motion),)
+        for name, known in (("motion_classes", motion_class_names()), ("level_classes", FALLBACKS)):
+            if entry.motion in known:
+                classes[name] = (known.index(entry.motion),)
         if entry.sounds and self.model.yamnet:
             classes["sound_classes"] = tuple(map(self.model.yamnet.class_names.index, entry.sounds))
-        return replace(
-            entry.activity,
-            example_count=example_count,
-            stretch_seconds=stretch_seconds,
-            words=words,
-            prototypes=prototypes,
-            classes=classes,
-        )
+        return replace(activity, words=words, prototypes=prototypes, classes=classes)
 
     def _warn_outdated(
         self, examples: Sequence[Example], summaries: Mapping[str, TakeSummary]
@@ -223,17 +191,35 @@ class Catalog:
         self._warned_outdated = outdated
 
 
-def _timing(
+def _timed(
     entry: ActivityEntry, examples: Sequence[Example], summaries: Mapping[str, TakeSummary]
-) -> _Timing:
-    """Decided by a majority of its takes, so one fidget does not make sitting still momentary."""
+) -> tuple[Activity, bool]:
+    """The activity with what its examples say of its length, and whether only their bursts show it.
+
+    A majority of its takes decides, so one fidget does not make sitting still brief.
+    """
     takes = [example for example in examples if example.kind == "example"]
+    activity, longest = entry.activity, max((take.seconds for take in takes), default=0.0)
+    is_built_in = bool(entry.bundled) and activity.origin != "trained"
+    # A take shows how long it lasts at the least. A photo does not even show that.
+    usual = max(longest, activity.usual_seconds * is_built_in) or activity.usual_seconds
+    # A long walk does not make short ones any less likely.
+    usual = activity.usual_seconds if is_built_in and activity.track == BODY else usual
+    sets = {take.label_set for take in takes if take.label_set}
+    activity = replace(
+        activity,
+        usual_seconds=max(usual, activity.rules.min_seconds),
+        example_count=len(takes),
+        longest_example_seconds=longest,
+        label_sets=frozenset(sets | {TRAINED_SET} if activity.origin == "trained" else sets),
+    )
     is_a_scene = bool(entry.bundled and entry.wordings) and any("video" in t.sensors for t in takes)
-    if is_a_scene or entry.activity.rules.min_seconds > LONGEST_BURST:
-        return _LASTING
+    is_a_state = activity.track == PLACE or (is_built_in and activity.track == BODY)
+    if is_a_scene or is_a_state or activity.rules.min_seconds > LONGEST_BURST:
+        return activity, False
     own = [summaries[take.id] for take in takes]
     split = sum(summary.has_rest for summary in own) > len(own) / 2
-    return _Timing(split, stretch_seconds([summary.seconds for summary in own]))
+    return replace(activity, brief_seconds=segment_seconds([s.seconds for s in own])), split
 
 
 def _samples_each(wanted: Sequence[int]) -> int:

@@ -12,14 +12,16 @@ from egosense.errors import InputError
 from egosense.library.records import StoredActivity, clean_name, clean_text, id_for_name
 from egosense.library.store import LibraryStore
 from egosense.runtime.bundle import Bundle, BundledActivity
-from egosense.runtime.embedding.motion import motion_class_names
+from egosense.runtime.embedding.motion import FALLBACKS, motion_class_names
 from egosense.runtime.scoring.activity import Activity
 from egosense.runtime.sounds.names import SoundNames, builtin_sounds
-from egosense.runtime.tracks import TASK
+from egosense.runtime.tracks import PLACE, TASK
 from egosense.runtime.words.prompts import Wording, wordings_for
 from egosense.text import name_key
 
 MAX_NAMED = 5_000
+# How long an activity usually lasts if it is known by its name alone.
+NAMED_SECONDS = 15.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +36,47 @@ class ActivityEntry:
     motion: str | None
 
 
+class BuiltIn(msgspec.Struct, frozen=True):
+    """A line of builtin.toml."""
+
+    seconds: float
+    sees: tuple[str, ...] = ()
+    facing: tuple[str, ...] = ()
+    track: str = TASK
+
+
+@cache
+def builtins() -> dict[str, BuiltIn]:
+    text = Path(__file__).with_name("builtin.toml").read_bytes()
+    tracks = msgspec.toml.decode(text, type=dict[str, dict[str, BuiltIn]]).items()
+    return {name: structs.replace(item, track=t) for t, own in tracks for name, item in own.items()}
+
+
 @cache
 def builtin_activities(*, with_sounds: bool = False) -> tuple[BundledActivity, ...]:
     """What a bundle with no trained classes offers: sights, motions and, with YAMNet, sounds."""
-    text = Path(__file__).with_name("builtin.toml").read_bytes()
-    seen = msgspec.toml.decode(text, type=dict[str, tuple[str, ...]])
-    names = {*seen, *motion_class_names(), *(builtin_sounds() if with_sounds else ())}
-    return tuple(BundledActivity(name=n, descriptions=seen.get(n, ())) for n in sorted(names))
+    sensed = {*motion_class_names(), *FALLBACKS, *(builtin_sounds() if with_sounds else ())}
+    return tuple(
+        BundledActivity(name=name, descriptions=(*item.sees, *item.facing))
+        for name, item in sorted(builtins().items())
+        if item.sees or item.facing or name in sensed
+    )
+
+
+class Tracks:
+    """Which track each activity is on now, by its id. It needs no model."""
+
+    def __init__(self, library: LibraryStore) -> None:
+        self._tracks = {id_for_name(name): item.track for name, item in builtins().items()}
+        self._fallbacks = set(map(id_for_name, FALLBACKS))
+        self._stored = {item.id: item.track for item in library.activities() if item.track}
+
+    def of(self, activity_id: str, then: str | None = None) -> str:
+        """`then` is the track that it was recognised on, which tells of one that is gone."""
+        return self._stored.get(activity_id) or then or self._tracks.get(activity_id, TASK)
+
+    def is_doing(self, activity_id: str) -> bool:
+        return self.of(activity_id) != PLACE and activity_id not in self._fallbacks
 
 
 def list_entries(
@@ -83,6 +119,9 @@ def list_entries(
             new_id = id_for_name(name) + ("-2" if id_for_name(name) in taken_ids else "")
             name = name if key in bundled else clean_name(name)
             record = StoredActivity(id=new_id, name=name, defined=False)
+        if only is not None and record.events is None:
+            # To name it is to ask for its events.
+            record = structs.replace(record, events=True)
         entries.append(_entry(record, bundled.get(key), sound_names, is_trained=bool(trained)))
     return entries
 
@@ -95,28 +134,35 @@ def _entry(
     is_trained: bool,
 ) -> ActivityEntry:
     descriptions = record.descriptions or (bundled.descriptions if bundled else ())
+    key, is_builtin = name_key((bundled or record).name), bool(bundled) and not is_trained
+    builtin = builtins()[key] if is_builtin else BuiltIn(NAMED_SECONDS)
     activity = Activity(
         id=record.id,
         name=record.name,
         rules=record.rules,
         descriptions=descriptions,
-        track=record.track or TASK,
-        is_context=record.events is False,
+        track=record.track or builtin.track,
+        is_fallback=is_builtin and key in FALLBACKS and record.use_words,
+        usual_seconds=builtin.seconds,
+        facing_rows=0 if record.descriptions else len(builtin.facing),
     )
+    events = activity.is_doing if record.events is None else record.events
+    activity = replace(activity, is_context=not events)
     if bundled and is_trained:
         activity = replace(activity, origin="trained")
     elif not record.defined:
         activity = replace(activity, origin="built-in" if bundled else "named")
-    key, is_builtin = name_key((bundled or record).name), bool(bundled) and not is_trained
     uses_classes = record.use_words and activity.origin != "trained"
     wordings, sounds = [], record.sounds
     # A built-in with no description is only heard or felt: seeing a doorbell is not hearing it.
-    if record.use_words and (descriptions or not is_builtin):
+    if record.use_words and activity.track == PLACE and (descriptions or not is_builtin):
+        wordings = wordings_for(record.name, descriptions or [record.name], with_name=False)
+    elif record.use_words and (descriptions or not is_builtin):
         wordings = wordings_for(record.name, descriptions, with_name=not record.descriptions)
     if sounds is None and sound_names and uses_classes:
         if is_builtin and not record.descriptions:
             sounds = builtin_sounds().get(key, ())
         else:
             sounds = sound_names.match_classes(record.name, record.descriptions)
-    motion = key if uses_classes and key in motion_class_names() else None
+    motion = key if uses_classes and key in (*motion_class_names(), *FALLBACKS) else None
     return ActivityEntry(activity, wordings, bundled, sounds or (), motion)

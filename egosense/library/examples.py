@@ -12,13 +12,14 @@ import numpy as np
 
 from egosense.errors import InputError
 from egosense.library.records import Example
-from egosense.library.samples import condensed, parts_of
+from egosense.library.samples import Part, condensed, parts_of
 from egosense.library.store import LibraryStore
 from egosense.library.takes import take_from_source
 from egosense.runtime.embedding.model import Model
-from egosense.runtime.scoring.activity import Role, Sample
+from egosense.runtime.scoring.activity import ANY_DOING, LABELLED_WEIGHT, UNLABELLED_WEIGHT, Sample
 from egosense.runtime.scoring.scorer import Length
-from egosense.runtime.windows.stretches import active_spans, activity_seconds
+from egosense.runtime.scoring.vectors import Vectors
+from egosense.runtime.windows.segments import active_spans, activity_seconds
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import Sensor
 
@@ -38,8 +39,8 @@ class TakeSummary(msgspec.Struct, array_like=True, frozen=True):
 
 class _Cached(msgspec.Struct, array_like=True):
     summary: TakeSummary
-    # By stretch length and `split`: each part's role, and its vectors in half precision.
-    views: dict[str, list[tuple[Role, dict[str, bytes]]]]
+    # By segment length and `split`: each part's kind, and its vectors in half precision.
+    views: dict[str, list[tuple[Part, dict[str, bytes]]]]
 
 
 class ExampleSamples:
@@ -49,7 +50,7 @@ class ExampleSamples:
         self._model = model
         self._library = library
         self._summaries: dict[str, TakeSummary] = {}
-        # By activity and stretch length: the arguments of the last call, and its samples.
+        # By activity and segment length: the arguments of the last call, and its samples.
         self._made: dict[tuple[str | None, Length], tuple[object, list[Sample]]] = {}
 
     def summaries(self, examples: Sequence[Example]) -> dict[str, TakeSummary]:
@@ -60,34 +61,37 @@ class ExampleSamples:
         return self._summaries
 
     def of(
-        self, examples: Sequence[Example], length: Length, *, split: bool, at_most: int
+        self, examples: Sequence[Example], length: Length, *, scope: str, split: bool, at_most: int
     ) -> list[Sample]:
-        """For the examples of one activity, or the background: `at_most` samples of each role."""
+        """For the examples of one activity, or the background: `at_most` samples of each kind.
+
+        Its examples count against the other activities in `scope`.
+        """
         key = examples[0].activity_id, length
-        arguments = [example.id for example in examples], split, at_most
+        arguments = [example.id for example in examples], scope, split, at_most
         if key not in self._made or self._made[key][0] != arguments:
-            by_role: dict[Role, list[Sample]] = defaultdict(list)
+            by_part: dict[Part, list[Sample]] = defaultdict(list)
             for start in range(0, len(examples), BATCH):
                 batch = examples[start : start + BATCH]
                 share = math.ceil(at_most * len(batch) / len(examples))
-                for role, samples in self._samples(batch, length, split).items():
-                    by_role[role] += condensed(samples, share)
-            self._made[key] = arguments, [sample for own in by_role.values() for sample in own]
+                for part, samples in self._samples(batch, length, scope, split).items():
+                    by_part[part] += condensed(samples, share)
+            self._made[key] = arguments, [sample for own in by_part.values() for sample in own]
         return self._made[key][1]
 
     def _samples(
-        self, examples: Sequence[Example], length: Length, split: bool
-    ) -> dict[Role, list[Sample]]:
-        cached, by_role = self._cached(examples, length, split), defaultdict(list)
+        self, examples: Sequence[Example], length: Length, scope: str, split: bool
+    ) -> dict[Part, list[Sample]]:
+        cached, by_part = self._cached(examples, length, split), defaultdict(list)
         seen = set()
         for example in examples:
-            for role, packed in cached[example.id].views[f"{length} {split}"]:
+            for part, packed in cached[example.id].views[f"{length} {split}"]:
                 # The same take taught twice says no more than it did once.
-                if (content := (role, *packed.values())) not in seen:
+                if (content := (part, *packed.values())) not in seen:
                     seen.add(content)
                     vectors = {s: np.frombuffer(v, "<f2").astype("f4") for s, v in packed.items()}
-                    by_role[role].append(Sample(vectors, role, example.id, example.activity_id))
-        return by_role
+                    by_part[part].append(_sample(vectors, part, example, scope))
+        return by_part
 
     def _cached(
         self, examples: Sequence[Example], length: Length, split: bool
@@ -104,7 +108,7 @@ class ExampleSamples:
             nearby = self._library.nearby(example.id, self._model.bundle.encoder_identities())
             is_split = split and example.kind == "example"
             parts = parts_of(windows, nearby, kind=example.kind, length=length, split=is_split)
-            cached.views[view] = [(role, self._packed(part)) for role, part in parts]
+            cached.views[view] = [(part, self._packed(window)) for part, window in parts]
             # Outdated examples are tried again next time, when their files may be back.
             if not cached.summary.outdated:
                 fresh[example.id] = msgspec.msgpack.encode(cached)
@@ -136,6 +140,14 @@ class ExampleSamples:
                     self._model, source, start=origin.start, end=origin.end, sensors=example.sensors
                 ).windows
         return ()
+
+
+def _sample(vectors: Vectors, part: Part, example: Example, scope: str) -> Sample:
+    if part == "example":
+        against = frozenset([scope, *filter(None, [example.label_set])])
+        return Sample(vectors, example.id, example.activity_id, against)
+    weight = UNLABELLED_WEIGHT if part == "nearby" else LABELLED_WEIGHT
+    return Sample(vectors, example.id, None, frozenset([example.activity_id or ANY_DOING]), weight)
 
 
 def _summarise(example: Example, windows: Sequence[EncodedWindow]) -> TakeSummary:

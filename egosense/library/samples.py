@@ -3,23 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from egosense.library.records import Kind
-from egosense.runtime.scoring.activity import Role, Sample
+from egosense.runtime.scoring.activity import Sample
 from egosense.runtime.scoring.scorer import Length
 from egosense.runtime.scoring.vectors import mean_vectors
 from egosense.runtime.windows.schedule import Span
-from egosense.runtime.windows.stretches import STEP_SECONDS, active_spans, levels, stretches_of
+from egosense.runtime.windows.segments import STEP_SECONDS, active_spans, levels, segments_of
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import Sensor
 
 Item = TypeVar("Item")
+# What a part of a take is: what the take was taught as, or a moment from around it.
+Part = Literal[Kind, "nearby"]
 
-# The most samples of each role from one take. Background is varied, so more of it is kept.
-MOST_PARTS, MOST_BACKGROUND_PARTS = 8, 24
+# The most samples of each kind from one take. More are kept of what is varied: of background, and
+# of a take that is long enough for its windows not to overlap.
+MOST_PARTS, MOST_VARIED_PARTS = 8, 24
 
 
 def parts_of(
@@ -29,7 +32,7 @@ def parts_of(
     kind: Kind,
     length: Length,
     split: bool,
-) -> list[tuple[Role, EncodedWindow]]:
+) -> list[tuple[Part, EncodedWindow]]:
     """With `split`, only a take's bursts show the activity, and the rest counts against it."""
     shown, idle = _at_length(windows, length), []
     if split and (spans := active_spans(windows)):
@@ -42,20 +45,26 @@ def parts_of(
             shown = [part for span in spans for part in _most_overlapping(shown, span)]
         else:
             idle, shown = _clipped(windows, pauses), _clipped(windows, spans) or shown
-    most = MOST_BACKGROUND_PARTS if kind == "background" else MOST_PARTS
+    most = most_parts(kind, windows[-1].end - windows[0].start if windows else 0)
     if length and kind != "example":
-        # What a momentary activity is confused with is a brief burst too, which an even sample
+        # What a brief activity is confused with is a brief burst too, which an even sample
         # would miss. So three quarters of a negative take's parts are its highest peaks.
         loudest = set(np.argsort([-peak_level(part) for part in shown])[: most * 3 // 4].tolist())
         others = spread([n for n in range(len(shown)) if n not in loudest], most // 4)
         shown = [shown[n] for n in sorted([*loudest, *others])]
-    parts: list[tuple[Role, EncodedWindow]] = [(kind, part) for part in spread(shown, most)]
+    parts: list[tuple[Part, EncodedWindow]] = [(kind, part) for part in spread(shown, most)]
     parts += [("counter", part) for part in spread(idle, MOST_PARTS // 2)]
     return parts + [("nearby", part) for part in spread(_at_length(nearby, length), MOST_PARTS)]
 
 
+def most_parts(kind: Kind, seconds: float) -> int:
+    if kind == "background":
+        return MOST_VARIED_PARTS
+    return int(np.clip(seconds / 5, MOST_PARTS, MOST_VARIED_PARTS))
+
+
 def condensed(samples: Sequence[Sample], at_most: int) -> list[Sample]:
-    """Samples of one activity and role, with neighbours averaged until they are few enough."""
+    """Samples of one activity and kind, with neighbours averaged until they are few enough."""
     if len(samples) <= at_most:
         return list(samples)
     bounds = np.linspace(0, len(samples), at_most + 1).round().astype(int)
@@ -72,10 +81,10 @@ def spread(items: Sequence[Item], at_most: int) -> list[Item]:
 
 
 def _at_length(windows: Sequence[EncodedWindow], length: Length) -> list[EncodedWindow]:
-    """The windows cut into stretches of this length, less those that two windows share."""
+    """The windows cut into segments of this length, less those that two windows share."""
     if length is None:
         return list(windows)
-    parts = (part for window in windows for part in stretches_of(window, length))
+    parts = (part for window in windows for part in segments_of(window, length))
     by_time = {round(part.end / STEP_SECONDS): part for part in parts}
     return [by_time[time] for time in sorted(by_time)]
 

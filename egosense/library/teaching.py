@@ -15,7 +15,7 @@ from egosense.library.catalog import Catalog
 from egosense.library.records import Example, Kind, Lesson, Take, clean_text
 from egosense.runtime.interpreter import judge_window
 from egosense.runtime.threads import single_threaded
-from egosense.runtime.windows.stretches import active_spans
+from egosense.runtime.windows.segments import active_spans
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.runtime.words.embed import embed_words
 from egosense.runtime.words.prompts import prompts_for
@@ -65,7 +65,7 @@ class Feedback:
     confusable_with: str | None
     backtest: TakeCheck | None = None
     # Set if the activity is now brief.
-    stretch_seconds: float | None = None
+    brief_seconds: float | None = None
     # The kind of the label that the span had for this activity, if it had one.
     replaced: Kind | None = None
     is_enabled: bool = True
@@ -82,9 +82,9 @@ class Feedback:
         sentences = [f"Taught {self.name!r}: example {self.count}, {take}."]
         if self.replaced == "example":
             sentences = [f"{self.name!r} still has {counted(self.count, 'example')}."]
-        if self.stretch_seconds:
+        if self.brief_seconds:
             sentences.append(
-                f"It is over within {self.stretch_seconds:g} s, so each time will be one event. "
+                f"It is over within {self.brief_seconds:g} s, so each time will be one event. "
                 "(If it lasts longer, set its minimum duration to 4 s or more.)"
             )
         if self.agrees:
@@ -189,7 +189,7 @@ def teach_all(
                 agrees=None if replaced else agrees,
                 confusable_with=rival,
                 backtest=_check_on_background(catalog, lesson, key) if review else None,
-                stretch_seconds=activity.stretch_seconds if activity else None,
+                brief_seconds=activity.brief_seconds if activity else None,
                 replaced=replaced,
                 is_enabled=not key or stored[key].rules.enabled,
             )

@@ -6,8 +6,11 @@ import numpy as np
 
 from egosense.library.entries import ActivityEntry
 from egosense.runtime.embedding.model import Model
-from egosense.runtime.scoring.activity import Sample
+from egosense.runtime.scoring.activity import Sample, track_scope
 from egosense.runtime.scoring.vectors import unit
+
+# A bundle's classes exclude each other, as the labels of one file do.
+TRAINED_SET = "trained classes"
 
 
 def prototype_samples(model: Model, entries: Sequence[ActivityEntry]) -> list[Sample]:
@@ -19,5 +22,6 @@ def prototype_samples(model: Model, entries: Sequence[ActivityEntry]) -> list[Sa
             if "semantic" in concentration and basis is not None:
                 vectors["semantic"] = unit(basis @ vectors["video"])
             key = entry.activity.id
-            samples.append(Sample(vectors, "example", f"prototype {key}", key, concentration))
+            against = frozenset([TRAINED_SET, track_scope(entry.activity.track)])
+            samples.append(Sample(vectors, key, key, against, concentration=concentration))
     return samples

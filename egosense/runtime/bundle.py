@@ -75,6 +75,15 @@ class PlattScale(Struct, frozen=True):
     midpoint: float
 
 
+class Familiar(Struct, frozen=True):
+    """What a sensor gave in training: means of clusters of its windows, in one of its spaces."""
+
+    space: str
+    means: list[list[float]]
+    # Of a window's cosine with the nearest of them.
+    line: PlattScale
+
+
 class SharedSpec(Struct, frozen=True, kw_only=True):
     """The fusion model's space. Graphs "fusion" and "am3"; keys are `subset_name`s."""
 
@@ -95,6 +104,8 @@ class SharedSpec(Struct, frozen=True, kw_only=True):
     # that saw no labels, and in a bundle whose classes have no `concentration`. There is a line
     # for each space that counts, and their sum is the log-odds.
     class_lines: dict[str, dict[str, PlattScale]] = {}
+    # Those lines hold only for input of the kind that these sensors gave in training.
+    familiar: dict[Sensor, Familiar] = {}
 
 
 class BundledActivity(Struct, frozen=True, kw_only=True):

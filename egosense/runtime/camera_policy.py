@@ -2,7 +2,7 @@
 
 import math
 
-from egosense.runtime.scoring.vectors import Vectors, is_unchanged, without
+from egosense.runtime.scoring.vectors import Vectors, without
 from egosense.runtime.windows.tokens import EncodedWindow, Tokens
 
 LOOK_SECONDS = 1.0
@@ -11,6 +11,8 @@ MIN_REST_SECONDS = 2.0
 # With no answer from the last look, and with one.
 UNSURE_REST_SECONDS = 6.0
 MAX_REST_SECONDS = 30.0
+# Over this, two windows have the same sound, motion or posture.
+UNCHANGED_COSINE = 0.6
 
 
 class OnDemandCamera:
@@ -29,7 +31,7 @@ class OnDemandCamera:
         elif not self.wanted:
             rested = window.end - self._rest_began
             limit = MAX_REST_SECONDS if is_sure else UNSURE_REST_SECONDS
-            has_changed = not is_unchanged(self._at_last_look, blind)
+            has_changed = not _is_unchanged(self._at_last_look, blind)
             self.wanted = rested >= limit or (rested >= MIN_REST_SECONDS and has_changed)
         elif (look := window.tokens.get("video")) is not None and _is_enough(look):
             self.wanted, self.held = False, look
@@ -41,6 +43,13 @@ class OnDemandCamera:
 
     def forget(self) -> None:
         self.wanted, self.held = True, None
+
+
+def _is_unchanged(before: Vectors, after: Vectors) -> bool:
+    spaces = [s for s in ("audio", "motion", "posture") if s in before or s in after]
+    return all(
+        s in before and s in after and before[s] @ after[s] >= UNCHANGED_COSINE for s in spaces
+    )
 
 
 def _is_enough(look: Tokens) -> bool:

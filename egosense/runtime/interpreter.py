@@ -1,32 +1,44 @@
 """A run's encoded windows, in order, to scores and events."""
 
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 
-from egosense.library.catalog import Catalog
+from egosense.runtime.decoding.live import LiveDecoder, Step
+from egosense.runtime.embedding.model import Model
 from egosense.runtime.embedding.spaces import Spaces
-from egosense.runtime.events import EventTracker, ScoredSpan
 from egosense.runtime.results import EventEnd, EventStart, WindowResult
-from egosense.runtime.scoring.background import RunBackground
-from egosense.runtime.scoring.scorer import Judgement, Scorer, to_scores
+from egosense.runtime.scoring.background import RunBackground, Viewpoint
+from egosense.runtime.scoring.scorer import Judgement, Scorer
 from egosense.runtime.scoring.vectors import Vectors
-from egosense.runtime.tracks import BUILT_IN_TRACKS
-from egosense.runtime.windows.stretches import levels, stretches_of
+from egosense.runtime.windows.segments import STEP_SECONDS, extent, levels, segments_of
 from egosense.runtime.windows.tokens import EncodedWindow, Tokens
 from egosense.sensors.names import SENSORS, Sensor
 
 SCORE_DIGITS = 9
 LEADING = 3
+# A photo has no length, and counts as a whole window.
+PHOTO_SECONDS = 5.0
+# The log-odds of a brief activity on a segment that is empty, such as digital silence.
+ABSENT_LOG_ODDS = -20.0
+
+
+class Judging(Protocol):
+    """A model, and the activities in force. The scorer may be swapped whole at any time."""
+
+    model: Model
+    scorer: Scorer
 
 
 class Interpreter:
-    def __init__(self, catalog: Catalog, source: str, run_id: str = "") -> None:
+    def __init__(self, judging: Judging, source: str, run_id: str = "") -> None:
         self.background = RunBackground()
-        self.events = EventTracker(source, run_id)
-        self._catalog = catalog
+        self.events = LiveDecoder(source, run_id)
+        self._viewpoint = Viewpoint()
+        self._judging = judging
         self._source = source
-        self._last_end = -np.inf
+        self._last = EncodedWindow(-np.inf, -np.inf, {})
 
     def interpret(
         self, window: EncodedWindow, *, held_look: Tokens | None = None
@@ -35,50 +47,71 @@ class Interpreter:
         tokens = dict(window.tokens)
         if held_look is not None and tokens:
             tokens.setdefault("video", held_look)
-        if "video" not in tokens:
-            self.background.lose_camera(self.events.ongoing)
-        spaces, scorer = self._catalog.model.spaces, self.background.scorer(self._catalog.scorer)
-        vectors = spaces.embed(tokens)
-        parts, stretches = _stretches(window, scorer, spaces)
-        judgement = scorer.judge(vectors, stretches)
+        spaces, scorer = self._judging.model.spaces, self.background.scorer(self._judging.scorer)
+        seconds = window.end - max(self._last.end, window.start) or PHOTO_SECONDS
+        vectors = self._viewpoint.marked(spaces.embed(tokens), seconds)
+        parts, segments = _segments(window, scorer, spaces)
+        judgement = scorer.judge(vectors, segments)
         if tokens.keys() == window.tokens.keys():
-            span = window.start, window.end
-            self.background.offer(span, vectors, stretches, scorer=scorer, judgement=judgement)
-        result = window_result(self._source, window, scorer, judgement)
-        moments = self._newest_moments(parts, scorer, judgement)
-        self._last_end = window.end
-        activities = {activity.id: activity for activity in scorer.activities}
-        return vectors, result, self.events.update(result, activities, moments)
+            self.background.offer((window.start, window.end), vectors, segments)
+        steps = self._steps(window, seconds, parts, scorer, judgement)
+        events = self.events.update(scorer.activities, steps[0], steps[1:])
+        self._last = window
+        return (
+            vectors,
+            window_result(self._source, window, scorer, judgement, self.events.tracks),
+            events,
+        )
 
-    def _newest_moments(
-        self, parts: Mapping[float, Sequence[EncodedWindow]], scorer: Scorer, judgement: Judgement
-    ) -> dict[str, ScoredSpan]:
-        """For each momentary activity, the best stretch that no earlier window had."""
-        moments = {}
-        for row, log_odds in judgement.by_stretch.items():
-            activity = scorer.activities[row]
-            own = zip(log_odds.tolist(), parts[activity.stretch_seconds or 0], strict=False)
-            if new := [(odds, p.start, p.end) for odds, p in own if p.end > self._last_end + 1e-3]:
-                best, start, end = max(new)
-                moments[activity.id] = ScoredSpan(float(to_scores(np.array(best))), start, end)
-        return moments
+    def _steps(
+        self,
+        window: EncodedWindow,
+        seconds: float,
+        parts: Mapping[float, Sequence[EncodedWindow]],
+        scorer: Scorer,
+        judgement: Judgement,
+    ) -> list[Step]:
+        """The window, and then each half second of it that no earlier window had."""
+        # No event begins before its sensors gave anything.
+        first = max((extent([window.only([s])])[0] for s in window.tokens), default=window.start)
+        # A window names an activity once that fills about half of it, so its middle is the onset.
+        middle, count = max((window.start + window.end) / 2, first), len(scorer.activities)
+        is_new = window.start >= self._last.end or window.tokens.keys() - self._last.tokens.keys()
+        onsets = np.full(count, first if is_new else middle)
+        steps = [Step(judgement.log_odds, judgement.evidence, onsets, middle, seconds, window.end)]
+        for back in range(max(round(seconds / STEP_SECONDS), 1) * bool(parts))[::-1]:
+            end, onsets = window.end - back * STEP_SECONDS, np.zeros(count)
+            log_odds = np.where(np.isnan(judgement.log_odds), np.nan, ABSENT_LOG_ODDS)
+            for length, own in parts.items():
+                for index in (i for i, part in enumerate(own) if abs(part.end - end) < 1e-3):
+                    rows = scorer.rows[length]
+                    found = [judgement.by_segment[row][index] for row in rows]
+                    log_odds[rows] = np.fmax(log_odds[rows], found)
+                    onsets[rows] = max(own[index].start, min(first, end - STEP_SECONDS))
+            steps.append(Step(log_odds, judgement.evidence, onsets, end, STEP_SECONDS, window.end))
+        return steps
 
 
-def judge_window(catalog: Catalog, window: EncodedWindow) -> Judgement:
+def judge_window(judging: Judging, window: EncodedWindow) -> Judgement:
     """As the first window of a run would be."""
-    scorer, spaces = catalog.scorer, catalog.model.spaces
-    _, stretches = _stretches(window, scorer, spaces)
-    return scorer.judge(spaces.embed(window.tokens), stretches)
+    scorer, spaces = judging.scorer, judging.model.spaces
+    return scorer.judge(spaces.embed(window.tokens), _segments(window, scorer, spaces)[1])
 
 
 def window_result(
-    source: str, window: EncodedWindow, scorer: Scorer, judgement: Judgement
+    source: str,
+    window: EncodedWindow,
+    scorer: Scorer,
+    judgement: Judgement,
+    tracks: dict[str, str | None],
 ) -> WindowResult:
-    scores = judgement.scores.round(SCORE_DIGITS).tolist()
+    """Context is in `tracks` alone."""
+    activities, scores = scorer.activities, judgement.scores.round(SCORE_DIGITS).tolist()
     judged = np.flatnonzero(~np.isnan(judgement.log_odds))
     rows = judged[np.argsort(-judgement.log_odds[judged], kind="stable")].tolist()
-    activities = scorer.activities
-    named = [row for row in rows if scores[row] >= activities[row].rules.threshold][:1]
+    rows = [row for row in rows if not activities[row].is_context]
+    passing = [row for row in rows if scores[row] >= activities[row].rules.threshold]
+    named = [row for row in passing if activities[row].is_doing][:1]
 
     def evidence(row: int) -> dict[Sensor, float]:
         parts = judgement.evidence[row].round(3).tolist()
@@ -93,16 +126,15 @@ def window_result(
         activities[named[0]].name if named else None,
         {activities[row].name: scores[row] for row in rows},
         evidence((named or rows)[0]) if rows else {},
-        tracks=dict.fromkeys(BUILT_IN_TRACKS)
-        | {activities[row].track: activities[row].name for row in named},
         leading={activities[row].name: evidence(row) for row in rows[:LEADING] + named},
         levels={s: round(float(own.max()), 3) for s, own in measured.items() if own is not None},
+        tracks=tracks,
     )
 
 
-def _stretches(
+def _segments(
     window: EncodedWindow, scorer: Scorer, spaces: Spaces
 ) -> tuple[dict[float, list[EncodedWindow]], dict[float, list[Vectors]]]:
-    """For each length that a momentary activity asks for, the window's parts and their vectors."""
-    parts = {length: stretches_of(window, length) for length in scorer.stretch_lengths}
+    """For each length that a brief activity asks for, the window's parts and their vectors."""
+    parts = {length: segments_of(window, length) for length in scorer.segment_lengths}
     return parts, {n: [spaces.embed(part.tokens) for part in own] for n, own in parts.items()}

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from egosense.library.catalog import Catalog
 from egosense.runtime.camera_policy import OnDemandCamera
-from egosense.runtime.interpreter import Interpreter
+from egosense.runtime.interpreter import Interpreter, Judging
 from egosense.runtime.results import EndReason, Result
 from egosense.runtime.threads import single_threaded
 from egosense.runtime.windows.schedule import Schedule, Span, Windowing
@@ -54,7 +53,7 @@ class RecognizerOptions:
 
 class StreamRecognizer:
     def __init__(
-        self, catalog: Catalog, *, source: str, options: RecognizerOptions | None = None
+        self, catalog: Judging, *, source: str, options: RecognizerOptions | None = None
     ) -> None:
         self.options = options = options or RecognizerOptions()
         self.stream = WindowStream(catalog.model.encoders, options.sensors)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from msgspec import structs
 
 from egosense.errors import InputError
-from egosense.library.catalog import Catalog
 from egosense.progress import with_progress
+from egosense.runtime.interpreter import Judging
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
 from egosense.runtime.results import Result, WindowResult
 from egosense.runtime.stepper import Stepper
@@ -25,7 +25,7 @@ PAUSE_SECONDS = 2 * MAX_WINDOW_SECONDS
 
 
 def replay_source(
-    catalog: Catalog,
+    catalog: Judging,
     source: Source,
     *,
     options: RecognizerOptions | None = None,

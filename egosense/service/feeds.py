@@ -56,7 +56,7 @@ def run_live(
             )
         run_id = secrets.token_hex(5)
         journal_writer = LiveJournalWriter(
-            home_folder(), catalog.model, run_id, lambda: time.time() - feed.now(), learn=learn
+            home_folder(), catalog, run_id, lambda: time.time() - feed.now(), learn=learn
         )
         if journal_writer.is_on:
             logger.info("Keeping a journal. `egosense journal off` stops that.")

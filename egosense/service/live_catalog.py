@@ -184,7 +184,7 @@ def _summarise_activities(
             sensors=judges.get(activity.name, ()),
             track=activity.track,
             events=not activity.is_context,
-            brief=activity.stretch_seconds is not None,
+            brief=activity.brief_seconds is not None,
         )
         for activity in catalog.activities
     )

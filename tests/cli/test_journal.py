@@ -124,7 +124,7 @@ def test_an_interrupted_add_resumes(egosense, day, monkeypatch):
     offer = JournalWriter.offer
 
     def interrupted(self, window, results):
-        if window.end == 18:
+        if window.end == 20:
             self.flush()
             raise KeyboardInterrupt
         offer(self, window, results)
@@ -219,18 +219,12 @@ def test_what_recurs_is_offered_and_once_named_the_diary_has_it_without_encoding
     assert sum(entry["activity"] == "static" for entry in entries) >= 3
 
 
-def test_the_journal_is_background_until_it_is_forgotten(egosense, day, model):
-    def unlabelled():
-        catalog.refresh()
-        return sum(s.role == "unlabelled" for s in catalog.scorer.discriminants[None].samples)
-
-    catalog = Catalog(model, LibraryStore(), ["beeping"])
-    assert unlabelled() == 13
+def test_a_journal_with_no_answers_changes_no_score(egosense, day):
+    before = egosense("replay", day, "--json").out
     egosense("journal", "forget", "--to", "2026-03-02T09:00:30Z")
-    assert unlabelled() == 7
     assert near(spans(diary(egosense)), BEEPS[1:])
     egosense("journal", "forget")
-    assert unlabelled() == 0
+    assert '"start"' in before and egosense("replay", day, "--json").out == before
 
 
 def test_names_stay_text_in_every_export_and_only_own_files_are_replaced(egosense, day, tmp_path):

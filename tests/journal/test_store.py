@@ -37,7 +37,11 @@ class Run:
     def __init__(self, journal, *, learn=False):
         self.zero, self.now = ZERO, 0
         self.writer = LiveJournalWriter(
-            journal.folder, journal.model, "a1", lambda: self.zero, learn=learn
+            journal.folder,
+            Catalog(journal.model, journal.library, []),
+            "a1",
+            lambda: self.zero,
+            learn=learn,
         )
 
     def until(self, end):
@@ -140,8 +144,8 @@ def test_past_the_limit_the_oldest_features_go_and_the_diary_stays(journal):
 @pytest.mark.parametrize("pictures", [False, True])
 def test_pictures_are_kept_only_if_asked_and_off_means_off(journal, pictures):
     Journal().switch(on=True, pictures=pictures)
-    writer = LiveJournalWriter(journal.folder, journal.model, "a1", lambda: ZERO, learn=False)
     catalog = Catalog(journal.model, journal.library, [])
+    writer = LiveJournalWriter(journal.folder, catalog, "a1", lambda: ZERO, learn=False)
     recognizer = StreamRecognizer(
         catalog, source="live", options=RecognizerOptions(listener=writer)
     )

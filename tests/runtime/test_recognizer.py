@@ -8,8 +8,7 @@ from egosense.library.takes import take_from_history
 from egosense.library.teaching import teach
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
 from egosense.runtime.replay import replay_chunks
-from egosense.runtime.results import EventEnd, EventStart, WindowResult
-from egosense.runtime.scoring import background
+from egosense.runtime.results import EventEnd, WindowResult
 from egosense.runtime.windows.schedule import Windowing
 from tests.signals import merged, motion_chunks, photo_frames, sound_chunks
 
@@ -41,39 +40,10 @@ def test_off_holds_from_the_very_next_window_until_on(catalog):
     assert [r.reason for r in results if isinstance(r, EventEnd)] == ["sensor lost", "source ended"]
 
 
-def test_the_camera_teaches_sound_which_stops_when_the_activity_does(catalog):
-    found = windows(
-        play(
-            catalog,
-            photo_frames("coffee", 0, 9),
-            sound_chunks("beeps", 0, 15),
-            sound_chunks("hiss", 15, 21),
-            end=21,
-            toggles=["video=off@9"],
-        )
-    )
-    assert (found[15].sensors, found[15].activity) == (("audio",), COFFEE)
-    assert found[21].activity is None
-    assert catalog.library.examples() == []
-
-
-def test_what_the_camera_taught_does_not_keep_a_motionless_activity_alive(catalog, monkeypatch):
-    monkeypatch.setattr(background, "TRUSTED_SECONDS", 5)
-    still = motion_chunks(0, 60, size=0)
-    found = windows(
-        play(catalog, photo_frames("coffee", 0, 9), still, end=60, toggles=["video=off@9"])
-    )
-    assert (found[12].activity, found[60].activity) == (COFFEE, None)
-
-
-def test_over_a_steady_sound_only_the_last_activity_goes_on_without_the_camera(catalog):
-    pictures = photo_frames("chelsea", 0, 10), photo_frames("coffee", 10, 22)
-    results = play(
-        catalog, *pictures, sound_chunks("hiss", 0, 30), end=30, toggles=["video=off@22"]
-    )
-    assert [r.activity for r in results if isinstance(r, EventStart)] == [CAT, COFFEE]
-    scores = windows(results)[30].scores
-    assert [name for name, score in scores.items() if score >= 0.5] == [COFFEE]
+def test_once_the_camera_is_off_a_steady_sound_does_not_keep_its_activity_alive(catalog):
+    streams = photo_frames("coffee", 0, 9), sound_chunks("hiss", 0, 15)
+    found = windows(play(catalog, *streams, end=15, toggles=["video=off@9"]))
+    assert (found[9].activity, found[10].activity, found[10].tracks["task"]) == (COFFEE, None, None)
 
 
 def test_an_on_demand_camera_rests_and_looks_again_when_motion_changes(catalog):

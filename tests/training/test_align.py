@@ -39,7 +39,9 @@ def worn(synthetic, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, Model(synthetic.base, "onnxruntime") as model:
         patch.setenv("EGOSENSE_HOME", str(home))
         patch.setenv("EGOSENSE_CACHE", str(synthetic.cache))
-        writer = LiveJournalWriter(home, model, "a1", lambda: 0.0, learn=True)
+        writer = LiveJournalWriter(
+            home, Catalog(model, LibraryStore(), []), "a1", lambda: 0.0, learn=True
+        )
         for number, row in enumerate(np.random.default_rng(0).permutation(rows)):
             (window,) = take_from_source(model, open_source(str(row["path"]))).windows
             writer.offer(EncodedWindow(2 * number, 2 * number + window.end, window.tokens), [])

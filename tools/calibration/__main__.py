@@ -22,8 +22,9 @@ from egosense.runtime.embedding.calibration import Calibration, Fitted, write_ar
 from egosense.runtime.embedding.motion import packaged_graph
 from egosense.runtime.embedding.spaces import Spaces
 from egosense.runtime.scoring.activity import Activity, Sample
-from egosense.runtime.scoring.priors import Words
-from egosense.runtime.scoring.scales import Scales, SensorScale, SpaceScale
+from egosense.runtime.scoring.priors import DOINGS, PLACES, Words
+from egosense.runtime.scoring.scales import Scales, SensorScale, SpaceScale, WordsScale
+from egosense.runtime.scoring.vectors import unit
 from egosense.runtime.sounds.yamnet import installed_yamnet
 from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.words.prompts import embed_wordings, wordings_for
@@ -45,7 +46,7 @@ from tools.calibration.fitting import (
     fit_words,
     run_episodes,
 )
-from tools.calibration.general import general_motions, general_sounds, vocabulary
+from tools.calibration.general import general_motions, general_sounds, vocabularies
 from tools.calibration.recordings import (
     LABELLED_AGAINST,
     EncodedClip,
@@ -71,10 +72,10 @@ CHOSEN = Scales(
     sensors={
         "video": SensorScale(usual_positive=0.4, weight=1),
         "audio": SensorScale(usual_positive=0.3, weight=0.1),
-        "imu": SensorScale(usual_positive=0.7, weight=0.5),
+        "imu": SensorScale(usual_positive=0.7, weight=0.5, long_example_margin=0.15),
     },
-    inverse_temperature=30,
-    words=PlattScale(1, 0),
+    # A place is named where its share of the softmax passes a half.
+    words={DOINGS: WordsScale(30, PlattScale(1, 0)), PLACES: WordsScale(60, PlattScale(1, 0))},
 )
 # The share of other activities' windows that score 0.5. An event needs several in a row.
 FALSE_RATES: dict[Sensor, float] = {"video": 0.02, "audio": 0.023, "imu": 0.018}
@@ -114,13 +115,13 @@ def main(
     sets = {name: read_clips(training_rows(data, name), plain) for name in names}
     sets |= {n: read_in_rooms(training_rows(data, n), hearing) for n in ("esc10", "kitchen")}
 
-    wordings = vocabulary()
+    wordings = vocabularies()
     arrays = {
         "video_centre": fit_video_centre([sets[name] for name in ("cifar_fs", "ucf7", "utd")]),
         "picture_centre": PICTURE_CENTRING * fit_video_centre([sets["first_person"]]),
-        "word_bank": embed_wordings(bundle, wordings),
+        **{name: embed_wordings(bundle, own) for name, own in wordings.items()},
     }
-    arrays["semantic_basis"] = fit_semantic_basis(arrays["word_bank"])
+    arrays["semantic_basis"] = fit_semantic_basis(arrays[DOINGS])
     arrays["audio_positions"] = fit_positions(sets["esc10"])
     summaries = sound_summaries(arrays["audio_positions"])
     for space, summarise in summaries.items():
@@ -134,7 +135,8 @@ def main(
         sensor: _fit_sensor(sensor, by_set, spaces.general_samples)
         for sensor, by_set in _pools(sets, spaces).items()
     }
-    words = _fit_words(data, sets["first_person"], bundle, spaces, arrays["word_bank"])
+    line = _fit_words(data, sets["first_person"], bundle, spaces, arrays[DOINGS])
+    words = CHOSEN.words | {DOINGS: structs.replace(CHOSEN.words[DOINGS], line=line)}
     motion = packaged_graph()[1]
     fitted = Fitted(
         scales=structs.replace(CHOSEN, sensors=sensors, words=words),
@@ -143,7 +145,7 @@ def main(
             "audio": bundle.manifest.audio.identity,
             "motion": motion.digests[motion.file],
         },
-        wordings=tuple(wordings),
+        wordings={name: tuple(own) for name, own in wordings.items()},
     )
     (out / calibration.INDEX_NAME).write_bytes(msgspec.json.format(msgspec.json.encode(fitted)))
     write_arrays(out / calibration.ARRAYS_NAME, arrays)
@@ -249,7 +251,9 @@ def _fit_words(
     pictures = np.array([spaces.embed(clip.windows[-1].tokens)["picture"] for clip in clips])
     is_right = np.array([[item.name == row["label"] for item in listed] for row in rows])
     is_wrong = np.array([[item.name not in names for item in listed] for names in allowed])
-    margins = Words(activities, bank, CHOSEN).margins(pictures)
+    margins = Words(activities, bank, unit(bank).mean(axis=0), CHOSEN.words[DOINGS]).margins(
+        pictures, is_worn=False
+    )
     return fit_words(margins, is_right, is_wrong, WORDS_FALSE_RATE)
 
 

@@ -12,11 +12,12 @@ import numpy as np
 from msgspec import structs
 
 from egosense.runtime.bundle import PlattScale
-from egosense.runtime.scoring.activity import Sample
+from egosense.runtime.scoring.activity import ANY_DOING, Activity, Sample, track_scope
 from egosense.runtime.scoring.background import CAPACITY
-from egosense.runtime.scoring.discriminants import Discriminants
 from egosense.runtime.scoring.scales import Scales, SensorScale, Validation
+from egosense.runtime.scoring.scorer import Judge
 from egosense.runtime.scoring.vectors import Vectors
+from egosense.runtime.tracks import TASK
 from egosense.sensors.names import Sensor
 from egosense.training.bundling.calibration import fit_logistic
 
@@ -42,7 +43,7 @@ class EmbeddedClip:
 class TeachingEpisode:
     names: list[str]
     samples: list[Sample]
-    run: list[Sample]
+    run: list[Vectors]
     queries: list[Vectors]
     # (query, name)
     truth: np.ndarray
@@ -74,14 +75,14 @@ def draw_episodes(
             for index, take in enumerate(own[: min(wanted, len(own) - 1)]):
                 used.add(take.group)
                 samples += [
-                    Sample(window, "example", f"{label} {index}", label)
+                    Sample(window, f"{label} {index}", label, frozenset([track_scope(TASK)]))
                     if label in names
-                    else Sample(window, "background", f"{label} {index}")
+                    else Sample(window, f"{label} {index}", None, frozenset([ANY_DOING]))
                     for window in take.windows
                 ]
         left = list(dict.fromkeys(take.group for take in takes if take.group not in used))
         gone = left[::3] if kind.run else []
-        run = [Sample(w, "unlabelled", t.group) for t in takes if t.group in gone for w in t.asked]
+        run = [window for take in takes if take.group in gone for window in take.asked]
         used.update(gone)
         asked = [(t.label, window) for t in takes if t.group not in used for window in t.asked]
         shown, queries = zip(*asked[:MOST_QUERIES], strict=True)
@@ -98,7 +99,9 @@ class Trials:
     matches: np.ndarray
 
     def report(self, scale: SensorScale) -> str:
-        named = self.scores > scale.thresholds(self.validation)
+        named = self.scores > np.maximum(
+            self.validation.threshold_terms @ scale.coefficients, self.validation.floors
+        )
         return f"{named[self.matches].mean():6.1%} found, {named[~self.matches].mean():5.1%} false"
 
 
@@ -107,10 +110,11 @@ def run_episodes(
 ) -> Trials:
     columns = []
     for episode in episodes:
-        library = Discriminants(episode.names, [*episode.samples, *general], scales)
-        for fit in library.with_unlabelled(episode.run).fits(sensor, episode.queries[0]):
-            scores = fit.ridge.similarity(episode.queries) @ fit.alphas
-            parts = np.broadcast_arrays(scores, *fit.validation, episode.truth[:, fit.columns])
+        activities = [Activity(id=name, name=name) for name in episode.names]
+        judge = Judge(activities, [*episode.samples, *general], scales=scales, vocabularies={})
+        for fit, own, _ in judge.with_background(episode.run).fits(sensor, episode.queries[0]):
+            scores = fit.scores(episode.queries, np.array(-np.inf))
+            parts = np.broadcast_arrays(scores, *fit.validation, episode.truth[:, own])
             columns.append([part.ravel() for part in parts])
     scores, *validation, matches = (np.concatenate(own) for own in zip(*columns, strict=True))
     return Trials(scores, Validation(*validation), matches)

@@ -6,10 +6,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from egosense.library.entries import builtin_activities
+from egosense.library.entries import builtins
 from egosense.library.samples import spread
 from egosense.runtime.embedding.spaces import summarise_loudness
+from egosense.runtime.scoring.priors import DOINGS, PLACES
 from egosense.runtime.scoring.vectors import Vectors
+from egosense.runtime.tracks import PLACE
 from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.words.prompts import Wording, prompts_for, wordings_for
 from egosense.sensors.chunks import Floats
@@ -20,15 +22,23 @@ from tools.calibration.recordings import WINDOW, EncodedClip, encode_sound, read
 SOUNDS, WINDOWS_AN_AMBIENCE, NOISES, MOTIONS = 80, 3, 15, 128
 
 
-def vocabulary() -> list[Wording]:
+def vocabularies() -> dict[str, list[Wording]]:
     text = Path(__file__).with_name("vocabulary.toml").read_bytes()
     listed = msgspec.toml.decode(text, type=dict[str, list[str]])
-    seen = [activity for activity in builtin_activities() if activity.descriptions]
-    return [
-        *(w for a in seen for w in wordings_for(a.name, a.descriptions, with_name=True)),
-        *(tuple(prompts_for(name)) for name in listed["doings"]),
-        *wordings_for("", listed["scenes"], with_name=False),
-    ]
+    doings, places = list[Wording](), list[Wording]()
+    for name, item in sorted(builtins().items()):
+        if item.track == PLACE:
+            places += wordings_for(name, item.sees, with_name=False)
+        elif item.sees or item.facing:
+            doings += wordings_for(name, (*item.sees, *item.facing), with_name=True)
+    return {
+        DOINGS: [
+            *doings,
+            *(tuple(prompts_for(name)) for name in listed["doings"]),
+            *wordings_for("", listed["scenes"], with_name=False),
+        ],
+        PLACES: [*places, *wordings_for("", listed["nowhere"], with_name=False)],
+    }
 
 
 def general_sounds(

@@ -12,7 +12,7 @@ import typer
 from egosense.cli import options
 from egosense.cli.option_groups import group, with_groups
 from egosense.cli.printing import print_records
-from egosense.cli.selection import selected_activities
+from egosense.cli.selection import selected_activities, was_typed
 from egosense.errors import InputError
 from egosense.sensors.options import SourceOptions
 from egosense.text import counted
@@ -132,6 +132,7 @@ def forget(
 @app.command()
 @with_groups
 def diary(
+    context: typer.Context,
     since: Since = None,
     until: Until = None,
     out: Annotated[
@@ -147,6 +148,7 @@ def diary(
     totals: Annotated[
         bool, typer.Option("--totals", help="Each day's recorded time, steps and time spent.")
     ] = False,
+    track: Annotated[str | None, typer.Option(help="Only this track, such as place.")] = None,
     names: list[str] | None = group(selected_activities),
     force: options.Force = False,
     json: options.Json = False,
@@ -167,7 +169,10 @@ def diary(
     if totals:
         days = journal.totals(since, until)
         return _show(journal, days, total_lines(days), json=json)
-    entries = journal.diary(since, until)
+    # The settings choose what to recognise, and must not hide what the diary already has.
+    entries = journal.diary(
+        since, until, track=track, activities=names if was_typed(context) else None
+    )
     for path in out or ():
         journal.export(entries, path, force=force)
         log.info("Wrote %s.", path)

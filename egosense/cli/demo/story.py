@@ -12,7 +12,8 @@ from pathlib import Path
 from egosense.cli.demo.wearer import CAT, COFFEE, READING, RIDING, WALKING, Scene, perform
 from egosense.journal.answers import answer
 from egosense.journal.context import JournalContext
-from egosense.journal.diary import diary, recognise_again
+from egosense.journal.decoding import rewrite_diary
+from egosense.journal.diary import diary
 from egosense.journal.records import Period
 from egosense.journal.search import search
 from egosense.journal.settings import switch
@@ -67,7 +68,7 @@ def play(session: Session, model: Model, *, rounds: int, speed: float) -> None:
         )
         switch(Path(folder), on=True, pictures=True)
         began, run_id = time.time(), secrets.token_hex(5)
-        writer = LiveJournalWriter(Path(folder), model, run_id, lambda: began, learn=False)
+        writer = LiveJournalWriter(Path(folder), catalog, run_id, lambda: began, learn=False)
         plan = RunPlan(
             kind="demo",
             name=SOURCE_NAME,
@@ -100,7 +101,9 @@ def look_back(journal: JournalContext, period: Period, names: Sequence[str]) -> 
     logger.info(
         "One answer corrects that. %s", answer(journal, CAT.activity, yes=[found[0].id]).message
     )
-    recognise_again(journal, period, [*names, CAT.activity])
+    rewrite_diary(
+        journal.store, Catalog(journal.model, journal.library, [*names, CAT.activity]), period
+    )
     show_diary("The diary, worked out again from the stored features:")
 
 

@@ -10,7 +10,9 @@ from msgspec import Struct, structs
 
 from egosense.errors import InputError
 from egosense.runtime.bundle import Bundle
+from egosense.runtime.scoring.priors import VOCABULARIES
 from egosense.runtime.scoring.scales import Scales
+from egosense.runtime.scoring.vectors import unit
 from egosense.runtime.words.prompts import Wording
 from egosense.sensors.chunks import Floats
 
@@ -25,20 +27,24 @@ class Fitted(Struct, frozen=True, kw_only=True):
     scales: Scales
     # For "words", "audio" and "motion": the identity of the model that the samples are from.
     identities: dict[str, str]
-    # What each row of the vocabulary is the mean of.
-    wordings: tuple[Wording, ...]
+    # By vocabulary, what each of its rows is the mean of.
+    wordings: dict[str, tuple[Wording, ...]]
 
 
 @dataclass(frozen=True, slots=True)
 class Calibration:
     scales: Scales
     # "SPACE_centre", and optionally "SPACE_spread" and "SPACE_projection": see `spaces.centred`.
-    # "word_bank" is the vocabulary.
+    # The rest are named in `VOCABULARIES`.
     arrays: dict[str, Floats]
     # Ordinary sounds and motions, by space, a row for each window. Sounds are not yet centred.
     general: dict[str, Floats]
     # The vocabulary's rows by wording, so that a first run need not embed the built-in list.
     known_words: dict[Wording, Floats]
+
+    @property
+    def vocabularies(self) -> dict[str, Floats]:
+        return {name: unit(self.arrays[name]) for name in VOCABULARIES if name in self.arrays}
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Calibration":
@@ -49,12 +55,13 @@ class Calibration:
         fitted, shipped, general = packaged()
         manifest, own = bundle.manifest, read_arrays(bundle.folder / ARRAYS_NAME)
         arrays = {name: rows for name, rows in shipped.items() if name.startswith("yamnet")} | own
-        known_words = {}
+        known_words: dict[Wording, Floats] = {}
         if manifest.words.identity == fitted.identities["words"]:
-            arrays["word_bank"] = shipped["word_bank"]
+            for name, wordings in fitted.wordings.items():
+                arrays[name] = shipped[name]
+                known_words |= dict(zip(wordings, shipped[name], strict=True))
             if manifest.words.matches_video:
                 arrays |= {name: shipped[name] for name in ("picture_centre", "semantic_basis")}
-            known_words = dict(zip(fitted.wordings, shipped["word_bank"], strict=True))
         spaces = []
         if manifest.audio.identity == fitted.identities["audio"] and "audio_positions" in own:
             spaces += ["audio", "loudness", "yamnet"]

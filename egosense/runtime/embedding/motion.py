@@ -11,6 +11,7 @@ from msgspec import Struct
 from egosense.runtime.backends.spec import Backend, GraphSpec
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.scoring.vectors import unit
+from egosense.runtime.windows.segments import MOVING, motion_levels
 from egosense.runtime.windows.tokens import Tokens
 from egosense.sensors.chunks import Floats
 
@@ -19,6 +20,10 @@ INDEX_NAME = "index.json"
 SPACES = ("motion", "posture")
 # The longest window that the network learned from: 5 s.
 MAX_PATCHES = 20
+# What a body does when it does nothing else. The level of its motion tells them apart.
+FALLBACKS = ("still", "moving about")
+# Log-odds for each factor of e in that level.
+STILL_SLOPE = 2.0
 
 # Far past any wearable sensor's range, and small enough for its powers to stay finite.
 _LARGEST_READING = 1e4
@@ -44,14 +49,18 @@ class MotionSpaces:
     def embed(self, tokens: Tokens) -> dict[str, Floats]:
         """Unit vectors: "motion" is the same however the sensor is mounted; "posture" is not.
 
-        "motion_classes" holds the log-odds of each of `motion_class_names` against all else.
+        "motion_classes" holds the log-odds of each of `motion_class_names` against all else, and
+        "level_classes" those of `FALLBACKS`.
         """
         found = [self._embed_patches(part) for part in _in_parts(tokens.values)]
         means = {
             name: np.add.reduce([part[name][0] for part in found]) / len(found) for name in found[0]
         }
         spaces = {space: unit(means[space]) for space in SPACES}
-        return spaces | {"motion_classes": means["activities"]}
+        level = float(np.mean(motion_levels(tokens).clip(1e-3, _LARGEST_READING)))
+        still = STILL_SLOPE * math.log(MOVING["imu"] / level)
+        levels = np.array([still, -still], np.float32)
+        return spaces | {"motion_classes": means["activities"], "level_classes": levels}
 
     def _embed_patches(self, patches: Floats) -> dict[str, np.ndarray]:
         samples = patches.astype(np.float32).reshape(len(patches) * self._patch, -1)

@@ -12,7 +12,7 @@ from egosense.runtime.bundle import FROZEN_MODELS, Bundle
 from egosense.runtime.embedding.calibration import Calibration
 from egosense.runtime.embedding.motion import MotionSpaces, packaged_graph
 from egosense.runtime.embedding.shared import SharedSpace
-from egosense.runtime.scoring.activity import Sample
+from egosense.runtime.scoring.activity import SHIPPED_WEIGHT, Sample
 from egosense.runtime.scoring.vectors import SPACES, Vectors, unit
 from egosense.runtime.sounds.yamnet import SoundOdds, Yamnet
 from egosense.runtime.threads import single_threaded
@@ -21,7 +21,7 @@ from egosense.runtime.windows.tokens import Tokens, WindowTokens
 from egosense.sensors.chunks import Floats
 
 # Raise this when the same tokens would give other vectors.
-_VERSION = 5
+_VERSION = 6
 # A window's movement is summed in three overlapping phases, so that order counts.
 PHASES = (np.arange(3) + 0.5) / 3
 # A scene with less flow than this, summed over the grid, is still.
@@ -79,7 +79,7 @@ class Spaces:
             own = {space: general[space] for space in spaces if space in general}
             for number, row in enumerate(zip(*own.values(), strict=True)):
                 vectors = dict(zip(own, row, strict=True))
-                samples.append(Sample(vectors, "general", f"general {sensor} {number}"))
+                samples.append(Sample(vectors, f"general {sensor} {number}", weight=SHIPPED_WEIGHT))
         return samples
 
     def _embed_video(self, tokens: Tokens) -> Vectors:
@@ -146,7 +146,7 @@ def summarise_audio(tokens: Tokens, pooled: bool = True, positions: Floats | Non
     """Each channel's mean and deviation over the window.
 
     `positions` are the directions in which the encoder marks a token's place in its window. With
-    them left in, any two short stretches from the same place would look alike.
+    them left in, any two short segments from the same place would look alike.
     """
     if not pooled:
         return np.concatenate([tokens.values.mean(axis=0), tokens.values.std(axis=0)])

@@ -1,4 +1,4 @@
-"""What the scorer is given: activities, and the samples that it is fitted on."""
+"""What the scorer and the decoder are given: activities, and samples that show them or do not."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -9,8 +9,13 @@ from msgspec import Struct
 
 from egosense.errors import InputError
 from egosense.runtime.scoring.vectors import Vectors
-from egosense.runtime.tracks import TASK
+from egosense.runtime.tracks import PLACE, TASK
 from egosense.sensors.chunks import Floats
+
+# A sample's weight, by who says what it is: the wearer, nobody, or a public data set.
+LABELLED_WEIGHT, UNLABELLED_WEIGHT, SHIPPED_WEIGHT = 10.0, 4.0, 0.25
+# The scopes of all activities, and of all that the wearer does rather than is in.
+EVERYTHING, ANY_DOING = "everything", "any doing"
 
 
 class Rules(Struct, frozen=True, kw_only=True):
@@ -37,41 +42,59 @@ class Activity:
     track: str = TASK
     # Context, such as a place, is in each window and in the diary, and gives no events.
     is_context: bool = False
+    # Like "still", it is said only while no other name on its track is.
+    is_fallback: bool = False
+    # How long it goes on, as a rule. The longer, the more the decoder asks for a change.
+    usual_seconds: float = 10.0
+    # For a brief activity, the length of the segments of a window on which it is judged.
+    brief_seconds: float | None = None
     descriptions: tuple[str, ...] = ()
     example_count: int = 0
-    # For a momentary activity, the length of the stretches on which it is judged.
-    stretch_seconds: float | None = None
+    longest_example_seconds: float = 0.0
+    # The label files that it was taught from. The names in one exclude each other.
+    label_sets: frozenset[str] = frozenset()
     # Gives a unit row for each description. It is called only once a picture has to be judged,
     # since it may have to download the text model.
     words: Callable[[], Floats] | None = None
+    # How many of the last of those rows describe the user as a camera that faces them sees it.
+    facing_rows: int = 0
     # Unit means by space: a trained class's, or any other activity's in the shared space.
     prototypes: Vectors = field(default_factory=dict)
-    # For "sound_classes" and "motion_classes": which of that classifier's outputs mean it.
+    # By classifier, such as "sound_classes": which of its outputs mean it.
     classes: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
+    @property
+    def is_doing(self) -> bool:
+        """As against where the wearer is, or what is left when they do nothing."""
+        return not (self.is_fallback or self.track == PLACE)
 
-# How a sample counts in the fit of the activity that it belongs to, and in the other activities'.
-# "Light" means that it has a larger ridge penalty, and so less weight.
-#
-#   role         what it is                        its own activity   the others
-#   example      part of a take, or a prototype    positive           negative
-#   counter      "this is not the activity"        negative           left out
-#   background   taught as no activity at all      -                  negative
-#   general      other people's lives, as shipped  -                  light negative
-#   unlabelled   from this run, or the journal     left out           light negative, unless alike
-#   nearby       just before or after a take       light negative     as unlabelled
-#   seen         named by the camera in this run   light positive     as unlabelled
-Role = Literal["example", "counter", "background", "general", "unlabelled", "nearby", "seen"]
-LABELLED: tuple[Role, ...] = ("example", "counter", "background")
+    @property
+    def scopes(self) -> set[str]:
+        """A sample that is against any of these counts against the activity."""
+        scopes = {EVERYTHING, self.id, *self.label_sets, track_scope(self.track)}
+        if self.brief_seconds:
+            scopes.add(track_scope(self.track, brief=True))
+        return {ANY_DOING, *scopes} if self.is_doing else scopes
+
+
+def track_scope(track: str, *, brief: bool = False) -> str:
+    """A brief happening does not rule out what lasts: there can be a knock while one cooks."""
+    return f"{'brief' if brief else 'any'} activity on {track}"
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
+    """A window with target 1 for the activity that it `shows`, and 0 for those it is `against`.
+
+    It has no part in any other activity's fit.
+    """
+
     vectors: Vectors
-    role: Role
     # Samples of one take are alike, so cross-validation holds them out together.
-    take: str
-    activity_id: str | None = None
+    fold: str
+    shows: str | None = None
+    against: frozenset[str] = frozenset([EVERYTHING])
+    weight: float = LABELLED_WEIGHT
     # Only for a prototype, which is the mean of a trained class's windows. By space, the cosine
     # that a new window of that class is expected to have with it.
     concentration: Mapping[str, float] | None = None

@@ -10,81 +10,69 @@ from egosense.runtime.scoring.vectors import Vectors
 from egosense.sensors.chunks import Floats
 
 
-class KernelRidge:
-    """f(x) = k(x, X) α, where α = (K + Λ)⁻¹ y.
-
-    The kernel is the mean of a linear one and a Gaussian one, from the cosine in each space:
+class Kernel:
+    """The mean of a linear kernel and a Gaussian one, from the cosine in each space:
 
         k = (Σ w cos / Σ w + exp(Σ γ (cos - 1))) / 2
 
     The first carries an activity to other scenes. The second tells apart what is nearly alike.
-    Every row has at least the first of `spaces`. Λ is diagonal, and holds the rows' `penalties`.
-    Cross-validation holds out the rows of one of the `groups` at a time.
+    Every row has at least the first of `spaces`.
     """
 
-    def __init__(
-        self,
-        rows: Sequence[Vectors],
-        spaces: Mapping[str, SpaceScale],
-        *,
-        penalties: np.ndarray,
-        groups: Sequence[str],
-    ) -> None:
-        self._spaces, self.penalties = spaces, penalties
-        rows = _imputed(rows, list(spaces))
-        self._rows = {space: np.array([row[space] for row in rows]) for space in spaces}
-        gram = self.similarity(rows) + np.diag(penalties.astype(np.float32))
-        self._inverse = np.linalg.inv(gram)
-        members = defaultdict(list)
-        for row, group in enumerate(groups):
-            members[group].append(row)
-        # A (group, row) array for each size, so that they can be solved together.
-        sizes = {len(own) for own in members.values()} - {1}
-        self._groups = [np.array([m for m in members.values() if len(m) == n]) for n in sizes]
-        # The hat matrix's diagonal: near 1 for a row like no other, and small for a repeat.
-        self.leverages = 1 - penalties * self._inverse.diagonal()
+    def __init__(self, rows: Sequence[Vectors], spaces: Mapping[str, SpaceScale]) -> None:
+        self.spaces, self.rows = spaces, _imputed(rows, list(spaces))
+        self._stacked = {space: np.array([row[space] for row in self.rows]) for space in spaces}
 
-    def similarity(self, queries: Sequence[Vectors]) -> Floats:
-        shape = len(queries), len(next(iter(self._rows.values())))
-        linear, exponent = np.zeros((2, *shape), np.float32)
-        for space, scale in self._spaces.items():
-            cosines = np.array([query[space] for query in queries]) @ self._rows[space].T
+    def __call__(self, queries: Sequence[Vectors]) -> Floats:
+        """(query, row)"""
+        linear, exponent = np.zeros((2, len(queries), len(self.rows)), np.float32)
+        for space, scale in self.spaces.items():
+            cosines = np.array([query[space] for query in queries]) @ self._stacked[space].T
             linear += scale.weight * cosines
             exponent += scale.gamma * (cosines - 1)
-        total = sum(scale.weight for scale in self._spaces.values())
+        total = sum(scale.weight for scale in self.spaces.values())
         return ((linear / total + np.exp(exponent)) / 2).astype(np.float32)
 
-    def solve(self, targets: np.ndarray, left_out: np.ndarray) -> tuple[Floats, Floats]:
-        """α, and each row's prediction by a fit without its group. All are (row, target).
 
-        A row that is `left_out` of a target's fit has α = 0 there, and a prediction of NaN.
+class Ridge:
+    """f(x) = k(x, X) α, where α = (K + W⁻¹)⁻¹ y. Targets and results are (row, target)."""
+
+    def __init__(self, gram: Floats, weights: np.ndarray) -> None:
+        self._inverse = np.linalg.inv(gram + np.diag(1 / weights).astype(np.float32))
+        # The hat matrix's diagonal: near 1 for a row like no other, and small for a repeat.
+        self.leverages = 1 - self._inverse.diagonal() / weights
+
+    def solve(self, targets: np.ndarray) -> Floats:
+        return self._inverse @ targets.astype(np.float32)
+
+    def held_out(self, targets: np.ndarray, folds: Sequence[str]) -> Floats:
+        """Each row's prediction by a fit without the rows of its fold."""
+        alphas, members = self.solve(targets), defaultdict(list)
+        for row, fold in enumerate(folds):
+            members[fold].append(row)
+        # A fold's residuals are C[g, g]⁻¹ α[g], for C = (K + W⁻¹)⁻¹. Equal sizes go together.
+        residuals = np.zeros_like(alphas)
+        for size in set(map(len, members.values())):
+            rows = np.array([own for own in members.values() if len(own) == size])
+            blocks = self._inverse[rows[:, :, None], rows[:, None, :]]
+            residuals[rows] = np.linalg.solve(blocks, alphas[rows])
+        return targets - residuals
+
+    def extended(
+        self, cross: Floats, gram: Floats, errors: np.ndarray, weights: np.ndarray
+    ) -> tuple[Floats, Floats]:
+        """As if new rows had been in the fit, with a weight of their own for each target.
+
+        `cross` is the kernel between the new rows and the old, and `gram` among the new. `errors`
+        are their targets less the present predictions. Gives the change in α, and their own α.
         """
-        alphas, held_out = np.zeros((2, *targets.shape), np.float32)
-        # Targets that leave out the same rows share one inverse.
-        alike = defaultdict(list)
-        for column, mask in enumerate(np.ascontiguousarray(left_out.T)):
-            alike[mask.tobytes()].append(column)
-        for columns in alike.values():
-            own = targets[:, columns].astype(np.float32)
-            inverse = self._inverse_without(left_out[:, columns[0]])
-            alpha = inverse @ own
-            # A group's residuals, when it is held out, are C[g, g]⁻¹ α[g] for C = (K + Λ)⁻¹.
-            residuals = alpha / inverse.diagonal()[:, None]
-            for groups in self._groups:
-                blocks = inverse[groups[:, :, None], groups[:, None, :]]
-                residuals[groups] = np.linalg.solve(blocks, alpha[groups])
-            alphas[:, columns], held_out[:, columns] = alpha, own - residuals
-        return np.where(left_out, 0, alphas), np.where(left_out, np.nan, held_out)
-
-    def _inverse_without(self, mask: np.ndarray) -> Floats:
-        """(K + Λ)⁻¹ without some rows, by the Schur complement. Theirs become the identity's."""
-        if not mask.any():
-            return self._inverse
-        part = self._inverse[mask]
-        inverse = self._inverse - part.T @ np.linalg.solve(part[:, mask], part)
-        inverse[mask] = inverse[:, mask] = 0
-        inverse[mask, mask] = 1
-        return inverse
+        projected = self._inverse @ cross.T
+        unexplained, alphas = gram - cross @ projected, np.zeros(errors.shape, np.float32)
+        for column, own in enumerate(weights.T):
+            rows = np.flatnonzero(own > 1e-6)
+            system = unexplained[np.ix_(rows, rows)] + np.diag(1 / own[rows]).astype(np.float32)
+            alphas[rows, column] = np.linalg.solve(system, errors[rows, column].astype(np.float32))
+        return -projected @ alphas, alphas
 
 
 def _imputed(rows: Sequence[Vectors], spaces: Sequence[str]) -> list[Vectors]:

@@ -21,11 +21,13 @@ PRIOR_INPUTS: dict[str, Sensor] = {
     "picture": "video",
     "sound_classes": "audio",
     "motion_classes": "imu",
+    "level_classes": "imu",
 }
+# A window has this key, whose value means nothing, if its camera is worn.
+WORN = "worn"
 # Only "shared", the fusion model's space, belongs to no one sensor.
-SENSOR_OF = {space: sensor for sensor, own in SPACES.items() for space in own} | PRIOR_INPUTS
-# Over this, two windows have the same sound, motion or posture.
-UNCHANGED_COSINE = 0.6
+SENSOR_OF = {space: sensor for sensor, own in SPACES.items() for space in own}
+SENSOR_OF |= {**PRIOR_INPUTS, WORN: "video"}
 
 
 def sensors_in(vectors: Vectors) -> list[Sensor]:
@@ -35,14 +37,6 @@ def sensors_in(vectors: Vectors) -> list[Sensor]:
 def without(vectors: Vectors, sensor: Sensor) -> Vectors:
     """Without this sensor's vectors, and without "shared", which any sensor may have shaped."""
     return {space: v for space, v in vectors.items() if SENSOR_OF.get(space, sensor) != sensor}
-
-
-def is_unchanged(before: Vectors, after: Vectors) -> bool:
-    """Whether two windows sound and move alike, whatever the camera shows."""
-    spaces = [s for s in ("audio", "motion", "posture") if s in before or s in after]
-    return all(
-        s in before and s in after and before[s] @ after[s] >= UNCHANGED_COSINE for s in spaces
-    )
 
 
 def by_spaces(windows: Sequence[Vectors]) -> list[tuple[list[int], list[Vectors]]]:

@@ -125,9 +125,14 @@ reading_routes = APIRouter(prefix="/api", tags=["journal"])
 
 @reading_routes.get("/diary")
 @with_warnings
-def read_diary(journal: Current, dates: Dates) -> Response:
-    """A list of Entry."""
-    return _json(journal.diary(**dates))
+def read_diary(
+    journal: Current,
+    dates: Dates,
+    track: str | None = None,
+    activity: Annotated[list[str] | None, Query()] = None,
+) -> Response:
+    """A list of Entry. `activity` may be repeated."""
+    return _json(journal.diary(**dates, track=track, activities=activity))
 
 
 @reading_routes.get("/diary/episodes")

@@ -1,13 +1,21 @@
 """The scorer on made-up vectors, with the calibration that ships."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from egosense.runtime.embedding.calibration import packaged
-from egosense.runtime.scoring.activity import Activity, Sample
-from egosense.runtime.scoring.background import CAPACITY, RunBackground
+from egosense.runtime.scoring.activity import (
+    ANY_DOING,
+    UNLABELLED_WEIGHT,
+    Activity,
+    Sample,
+    track_scope,
+)
+from egosense.runtime.scoring.background import RunBackground, Viewpoint
 from egosense.runtime.scoring.scorer import Scorer, to_scores
 from egosense.runtime.scoring.vectors import unit
 
@@ -22,16 +30,29 @@ def near(*axes, seed=0, noise=0.3):
     return unit(unit(AXES[list(axes)].sum(axis=0)) + noise * jitter)
 
 
-def takes(name, count=3, role="example", **axes):
-    return [
-        Sample({s: near(*own, seed=n) for s, own in axes.items()}, role, f"{name}{role}{n}", name)
-        for n in range(1, count + 1)
-    ]
+def example(vectors, name, fold="take", track="task", **fields):
+    return Sample(vectors, fold, name, frozenset([track_scope(track)]), **fields)
+
+
+def denial(vectors, name, **fields):
+    """With no name, it is background."""
+    return Sample(vectors, f"not {name}", None, frozenset([name or ANY_DOING]), **fields)
+
+
+def windows_like(count, **axes):
+    return [{s: near(*own, seed=n) for s, own in axes.items()} for n in range(1, count + 1)]
+
+
+def takes(name, count=3, track="task", **axes):
+    own = enumerate(windows_like(count, **axes))
+    return [example(vectors, name, f"{name} {n}", track) for n, vectors in own]
 
 
 def scorer_of(activities, samples):
     own = [Activity(id=a, name=a) if isinstance(a, str) else a for a in activities]
-    return Scorer(own, {None: samples}, scales=packaged()[0].scales, vocabulary=VOCABULARY)
+    return Scorer(
+        own, {None: samples}, scales=packaged()[0].scales, vocabularies={"word_bank": VOCABULARY}
+    )
 
 
 def scores(scorer, **axes):
@@ -82,22 +103,22 @@ def test_in_one_scene_the_sensor_that_tells_activities_apart_decides():
     assert judgement.evidence[1].argmax() == 1
 
 
-@pytest.mark.parametrize(("name", "role"), [("a", "counter"), (None, "background")])
-def test_a_negative_silences_its_like_and_spares_the_activity(name, role):
+@pytest.mark.parametrize("name", ["a", None])
+def test_a_negative_silences_its_like_and_spares_the_activity(name):
     examples = takes("a", audio=[0, 1])
     assert scores(scorer_of(["a"], examples), audio=[0, 2]) > 0.5
-    scorer = scorer_of(["a"], [*examples, *takes(name, 1, role, audio=[0, 2])])
+    scorer = scorer_of(["a"], [*examples, denial(*windows_like(1, audio=[0, 2]), name)])
     assert scores(scorer, audio=[0, 1]) > 0.5 > scores(scorer, audio=[0, 2])
 
 
 def test_a_counter_example_is_silenced_however_many_examples_are_like_it():
     examples = takes("a", 8, audio=[0])
-    counter = Sample(examples[0].vectors, "counter", "take", "a")
+    counter = denial(examples[0].vectors, "a")
     assert scorer_of(["a"], [*examples, counter]).judge(counter.vectors).scores < 0.5
 
 
 def prototype(name, space, axis, concentration):
-    return Sample({space: AXES[axis]}, "example", name, name, {space: concentration})
+    return example({space: AXES[axis]}, name, name, concentration={space: concentration})
 
 
 def at_cosine(cosine, axis):
@@ -120,7 +141,7 @@ def test_a_class_with_nothing_in_common_does_not_name_everything():
 
 def test_the_shared_space_cannot_name_what_the_sensor_finds_nothing_like():
     vectors = {"audio": AXES[0], "shared": AXES[1]}
-    mean = Sample(vectors, "example", "a", "a", {"audio": 0.8, "shared": 0.9})
+    mean = example(vectors, "a", concentration={"audio": 0.8, "shared": 0.9})
     scorer = scorer_of(["a"], [mean])
     assert scores(scorer, audio=[0], shared=[1]) > 0.5 > scores(scorer, audio=[2], shared=[1])
 
@@ -139,16 +160,14 @@ def test_words_must_beat_the_vocabulary():
 
 
 def test_a_counter_example_corrects_words():
-    wrong = Sample(picture(0, 1), "counter", "take", "a")
+    wrong = denial(picture(0, 1), "a")
     assert scorer_of([worded("a", 0)], []).judge(picture(0, 1)).scores > 0.5
     assert scorer_of([worded("a", 0)], [wrong]).judge(picture(0, 1)).scores < 0.2
 
 
 def test_what_was_taught_wins_over_a_built_in_name_that_fits():
     activities = [worded("built in", 0, origin="built-in"), "mine"]
-    judgement = scorer_of(activities, [Sample(picture(0), "example", "take", "mine")]).judge(
-        picture(0)
-    )
+    judgement = scorer_of(activities, [example(picture(0), "mine")]).judge(picture(0))
     assert judgement.scores[1] > 0.5 > judgement.scores[0]
 
 
@@ -167,7 +186,7 @@ def follow(library, windows, seconds_apart=2.5):
     for number, window in enumerate(windows):
         scorer, end = background.scorer(library), 5 + number * seconds_apart
         judgement = scorer.judge(window)
-        background.offer((end - 5, end), window, {}, scorer=scorer, judgement=judgement)
+        background.offer((end - 5, end), window, {})
         found.append(judgement.scores[0])
     return background.scorer(library), np.array(found)
 
@@ -175,9 +194,17 @@ def follow(library, windows, seconds_apart=2.5):
 def test_an_hour_of_one_activity_is_not_learnt_away():
     library = scorer_of(["a"], takes("a", motion=[0]))
     hour = ({"motion": near(0, seed=n, noise=0.6)} for n in range(10, 1450))
-    scorer, found = follow(library, hour)
-    assert found.min() > 0.5
-    assert len(scorer.discriminants[None].samples) <= 3 + CAPACITY
+    assert follow(library, hour)[1].min() > 0.5
+
+
+@pytest.mark.parametrize("space", ["video", "audio", "motion"])
+def test_a_steady_score_just_under_a_half_does_not_talk_itself_down(space):
+    library = scorer_of(["a"], takes("a", **{space: [0]}))
+    tried = [{space: at_cosine(cosine, 0)} for cosine in np.linspace(0.1, 1, 400)]
+    steady = min(tried, key=lambda window: abs(library.judge(window).scores[0] - 0.45))
+    found = follow(library, [steady] * 300)[1]
+    assert found[0] == pytest.approx(0.45, abs=0.02)
+    assert 0.35 < found.min() <= found.max() < 0.55
 
 
 def test_the_run_itself_teaches_what_is_ordinary():
@@ -185,3 +212,47 @@ def test_the_run_itself_teaches_what_is_ordinary():
     scorer, found = follow(library, ({"video": near(0, 2, seed=n)} for n in range(10, 40)))
     assert found[-1] < found[0]
     assert scores(scorer, video=[0, 1]) > 0.5
+
+
+def test_an_example_on_another_track_changes_nothing_unless_one_label_file_had_both():
+    walking = Activity(id="walking", name="walking", track="body", classes={"motion_classes": (0,)})
+    walk = {"motion": near(0), "motion_classes": np.array([2.0])}
+    housework = example(walk, "housework")
+    assert scorer_of([walking], [housework]).judge(walk).log_odds == 2
+    together = replace(housework, against=housework.against | {"labels.csv"})
+    listed = replace(walking, label_sets=frozenset(["labels.csv"]))
+    assert scorer_of([listed], [together]).judge(walk).scores < 0.1
+
+
+def test_a_rival_that_the_prior_already_rejects_takes_next_to_nothing_from_it():
+    walking = Activity(id="walking", name="walking", track="body", classes={"motion_classes": (0,)})
+    stairs = example(
+        {"motion": near(0, 1), "motion_classes": np.array([-2.0])}, "stairs", track="body"
+    )
+    walk = {"motion": near(0, 2), "motion_classes": np.array([1.0])}
+    assert scorer_of([walking], [stairs]).judge(walk).log_odds > 0.8
+
+
+def test_background_says_nothing_against_where_one_is():
+    kitchen, background = worded("kitchen", 0, track="place"), [denial(picture(0), None)]
+    assert scorer_of([kitchen], background).judge(picture(0)).scores > 0.5
+    assert scorer_of([worded("cooking", 0)], background).judge(picture(0)).scores < 0.5
+
+
+def test_one_example_in_an_unchanging_room_teaches_the_sound_and_not_the_room():
+    quiet = windows_like(4, video=[0], audio=[2])
+    nearby = [denial(window, "kettle", weight=UNLABELLED_WEIGHT) for window in quiet]
+    scorer = scorer_of(["kettle"], [*takes("kettle", 1, video=[0], audio=[1]), *nearby])
+    assert scores(scorer, video=[0], audio=[2]) < 0.5 < scores(scorer, video=[3], audio=[1])
+
+
+def test_a_description_of_the_user_in_view_counts_only_while_the_camera_is_fixed():
+    scorer, viewpoint = scorer_of([worded("dancing", 0, facing_rows=1)], []), Viewpoint()
+
+    def after(seconds, *, moving):
+        window = picture(0) | {"movement": AXES[-1 if moving else 0]}
+        return [scorer.judge(viewpoint.marked(window, 1)).scores[0] for _ in range(seconds)][-1]
+
+    assert after(5, moving=False) > 0.5 > after(60, moving=True)
+    # A head that keeps still for a minute is still a head.
+    assert after(60, moving=False) < 0.5 < after(600, moving=False)

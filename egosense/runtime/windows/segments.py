@@ -1,7 +1,7 @@
-"""Momentary activities, such as a knock, which fill only a part of a window.
+"""Brief activities, such as a knock, which fill only a part of a window.
 
-A burst is a span of a take whose level stands out. A stretch is a short part of a window, about
-as long as the activity's bursts, on which the activity is scored.
+A burst is a span of a take whose level stands out. A segment is a short part of a window, about as
+long as the activity's bursts, on which the activity is scored.
 """
 
 import math
@@ -16,9 +16,11 @@ from egosense.sensors.chunks import Floats
 from egosense.sensors.names import Sensor
 
 STEP_SECONDS = 0.5
-# An activity is momentary if its bursts last no longer than the first of these, in seconds. A take
+# An activity is brief if its bursts last no longer than the first of these, in seconds. A take
 # with no quiet part must be within the second, since it may be a short sample of something long.
 LONGEST_BURST, LONGEST_BRIEF_TAKE = 3.0, 2.0
+# In a longer take, bursts are just the ups and downs of something that lasts.
+LONGEST_TAKE_OF_BURSTS = 31.0
 # A shorter lull, as between two knocks, does not end a burst.
 LONGEST_LULL = 1.0
 # A take has a burst if its peak stands this far over its quietest quarter.
@@ -32,8 +34,7 @@ LEAST_MOTION_PEAK = 2.0
 def levels(sensor: Sensor, tokens: Tokens) -> Floats | None:
     """For each token: the share of the picture that moves, dBFS, or RMS acceleration in m/s²."""
     if sensor == "imu":
-        by_axis = tokens.values.reshape(len(tokens.times), -1, 7)[..., :3].swapaxes(1, 2)
-        return np.sqrt(np.ascontiguousarray(by_axis).var(axis=2).sum(axis=1))
+        return motion_levels(tokens)
     if tokens.descriptors is None:
         return None
     if sensor == "audio":
@@ -41,8 +42,15 @@ def levels(sensor: Sensor, tokens: Tokens) -> Floats | None:
     return tokens.descriptors.sum(axis=1) / flow.GRID**2
 
 
+def motion_levels(tokens: Tokens) -> Floats:
+    by_axis = tokens.values.reshape(len(tokens.times), -1, 7)[..., :3].swapaxes(1, 2)
+    return np.sqrt(np.ascontiguousarray(by_axis, float).var(axis=2).sum(axis=1))
+
+
 def active_spans(windows: Sequence[EncodedWindow]) -> list[Span]:
-    """A take's bursts of sound or motion, if every sensor is at rest for most of it."""
+    """A short take's bursts of sound or motion, if every sensor is at rest for most of it."""
+    if windows and windows[-1].end - windows[0].start > LONGEST_TAKE_OF_BURSTS:
+        return []
     times, active, has_burst = [], [], False
     for sensor in {sensor for window in windows for sensor in window.tokens}:
         parts = [(w.start, w.tokens[sensor]) for w in windows if sensor in w.tokens]
@@ -69,6 +77,20 @@ def active_spans(windows: Sequence[EncodedWindow]) -> list[Span]:
     return spans if sum(end - start for start, end in spans) <= (last - first) * 2 / 3 else []
 
 
+def moments_of_change(window: EncodedWindow) -> np.ndarray:
+    """In order, the times at which any sensor's level is over twice its lower quartile."""
+    times: list[np.ndarray] = [np.zeros(0)]
+    for sensor, tokens in window.tokens.items():
+        level = levels(sensor, tokens)
+        # What is too short to have a quiet part may be the happening itself.
+        if level is None or len(level) * STEP_SECONDS < 2 * LONGEST_BURST:
+            times.append(tokens.times)
+        else:
+            amplitude = 10 ** (level / 20) if sensor == "audio" else level
+            times.append(tokens.times[amplitude > 2 * np.quantile(amplitude, 0.25)])
+    return window.start + np.sort(np.concatenate(times))
+
+
 def activity_seconds(windows: Sequence[EncodedWindow], spans: Sequence[Span]) -> float:
     """How long the activity lasts, given the take's active spans. Infinity if it does not show."""
     if spans:
@@ -78,13 +100,13 @@ def activity_seconds(windows: Sequence[EncodedWindow], spans: Sequence[Span]) ->
     return last - first if last - first <= LONGEST_BRIEF_TAKE and not is_photo else math.inf
 
 
-def stretch_seconds(durations: Sequence[float]) -> float | None:
+def segment_seconds(durations: Sequence[float]) -> float | None:
     """In whole seconds, for an activity whose takes are mostly brief."""
     usual = round(sorted(durations)[len(durations) // 2], 1) if durations else math.inf
     return float(max(math.ceil(usual), 1)) if usual <= LONGEST_BURST else None
 
 
-def stretches_of(window: EncodedWindow, seconds: float) -> list[EncodedWindow]:
+def segments_of(window: EncodedWindow, seconds: float) -> list[EncodedWindow]:
     """Parts of this length, half a second apart, the last at the window's end."""
     count = max(math.floor((window.end - window.start - seconds) / STEP_SECONDS + 0.1), 0) + 1
     ends = window.end - STEP_SECONDS * np.arange(count)[::-1]
