@@ -27,11 +27,11 @@ from egosense.errors import InputError, NotFound
 from egosense.library import transfer
 from egosense.library.changes import Change
 from egosense.library.database import IN_MEMORY
-from egosense.library.entries import ActivityEntry, list_entries
+from egosense.library.activities import list_activities
 from egosense.library.records import Example, Kind, check_label, clean_descriptions, clean_name
 from egosense.library.store import LibraryStore
 from egosense.runtime.results import Record
-from egosense.runtime.scoring.activity import Rules
+from egosense.runtime.scoring.activity import Activity, Rules
 from egosense.runtime.scoring.vectors import SENSOR_OF
 from egosense.runtime.sounds.names import SoundNames
 from egosense.runtime.sounds.yamnet import stored_yamnet
@@ -160,8 +160,8 @@ class Library:
     def remove(self, name: str) -> None:
         """Erase it with its examples, for good. A built-in one that was taught stays disabled."""
         self._require_own(name, "removed")
-        (entry,) = self._entries([name])
-        self.store.remove(name, then_disable=entry.bundled.name if entry.bundled else None)
+        (activity,) = self._listed([name])
+        self.store.remove(name, then_disable=activity.bundled.name if activity.bundled else None)
 
     def examples(self, name: str | None = None) -> list[ExampleInfo]:
         """Oldest first, with counter-examples. With no name, all of them and the background."""
@@ -242,9 +242,9 @@ class Library:
 
         return Model(choose_bundle(self.bundle), self.backend, threads)
 
-    def _entries(self, only: Sequence[str] | None) -> list[ActivityEntry]:
+    def _listed(self, only: Sequence[str] | None) -> list[Activity]:
         bundle = self._catalog.model.bundle if self._catalog else users_bundle(self.bundle)
-        return list_entries(bundle, self.store, only, sound_classes=self._sounds)
+        return list_activities(bundle, self.store, only, sound_classes=self._sounds)
 
     def _describe(self, only: Sequence[str] | None) -> list[ActivityInfo]:
         examples = defaultdict(list)
@@ -253,7 +253,7 @@ class Library:
                 examples[example.activity_id].append(example)
         own = {activity.id for activity in self.store.activities() if activity.defined}
         return [
-            _info(e, examples[e.activity.id], e.activity.id in own) for e in self._entries(only)
+            _info(e, examples[e.id], e.id in own) for e in self._listed(only)
         ]
 
     def _example_describer(self) -> Callable[[Example], ExampleInfo]:
@@ -300,21 +300,21 @@ def _named(activities: Sequence[ActivityInfo], name: str) -> ActivityInfo:
     raise NotFound(f"There is no activity {name!r}. `egosense activities list` shows them.")
 
 
-def _info(entry: ActivityEntry, examples: Sequence[Example], is_own: bool) -> ActivityInfo:
+def _info(activity: examples: Sequence[Example], is_own: bool) -> ActivityInfo:
     shown: set[Sensor | None] = {sensor for example in examples for sensor in example.sensors}
-    if entry.bundled:
-        shown |= {SENSOR_OF.get(space) for space in entry.bundled.prototypes}
+    if activity.bundled:
+        shown |= {SENSOR_OF.get(space) for space in activity.bundled.prototypes}
     return ActivityInfo(
-        id=entry.activity.id,
-        name=entry.activity.name,
-        origin=entry.activity.origin,
+        id=activity.id,
+        name=activity.name,
+        origin=activity.origin,
         examples=len(examples),
-        sensors=tuple(s for s in SENSORS if s in shown or (s == "imu" and entry.motion)),
-        words=bool(entry.wordings),
-        hears=entry.sounds,
-        descriptions=entry.activity.descriptions,
+        sensors=tuple(s for s in SENSORS if s in shown or (s == "imu" and activity.motion)),
+        words=bool(activity.wordings),
+        hears=activity.sounds,
+        descriptions=activity.descriptions,
         removable=is_own,
-        track=entry.activity.track,
-        events=not entry.activity.is_context,
-        **structs.asdict(entry.activity.rules),
+        track=activity.track,
+        events=not activity.is_context,
+        **structs.asdict(activity.rules),
     )

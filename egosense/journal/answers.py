@@ -11,8 +11,8 @@ from egosense.journal.context import JournalContext
 from egosense.journal.moments import TokenReader, require_place
 from egosense.journal.records import Answer, Period, place_of
 from egosense.journal.sources import reopened
+from egosense.library.activities import Tracks
 from egosense.library.catalog import Catalog
-from egosense.library.entries import Tracks
 from egosense.library.records import Example, Kind, Lesson, Origin, Place, Take, clean_text
 from egosense.library.takes import MAX_WINDOWS, take_from_source
 from egosense.library.teaching import Feedback, in_brief, teach_all

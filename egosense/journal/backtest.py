@@ -12,8 +12,8 @@ from egosense.journal.context import JournalContext
 from egosense.journal.decoding import score_spell
 from egosense.journal.records import ALWAYS, Event, Moment, Period, id_of, utc_text
 from egosense.journal.spells import spells_in
+from egosense.library.activities import list_activities
 from egosense.library.catalog import Catalog
-from egosense.library.entries import list_entries
 from egosense.library.records import Place
 from egosense.runtime.scoring.activity import Activity
 from egosense.runtime.threads import single_threaded
@@ -119,12 +119,12 @@ def backtest(journal: JournalContext, activity: str, period: Period = ALWAYS) ->
 def _with_rivals(journal: JournalContext, name: str) -> Catalog:
     """The activity, even if it is disabled, and then the enabled ones on its track."""
     model, library = journal.model, journal.library
-    sounds = model.yamnet.class_names if model.yamnet else ()
-    (own,) = list_entries(model.bundle, library, [name], sound_classes=sounds)
+    sounds = model.sound_classes
+    (own,) = list_activities(model.bundle, library, [name], sound_classes=sounds)
     rivals = [
         item.name
-        for item in (e.activity for e in list_entries(model.bundle, library, sound_classes=sounds))
-        if item.rules.enabled and item.track == own.activity.track
+        for item in list_activities(model.bundle, library, sound_classes=sounds)
+        if item.rules.enabled and item.track == own.track
         if name_key(item.name) != name_key(name)
     ]
     return Catalog(model, library, [name, *rivals])

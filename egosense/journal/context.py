@@ -6,8 +6,8 @@ from functools import cached_property
 from egosense.errors import NotFound
 from egosense.journal.records import Answer
 from egosense.journal.store import JournalStore
+from egosense.library.activities import list_activities
 from egosense.library.catalog import Catalog
-from egosense.library.entries import list_entries
 from egosense.library.records import Place, clean_text
 from egosense.library.store import LibraryStore
 from egosense.runtime.embedding.model import Model
@@ -37,9 +37,9 @@ class JournalContext:
         names = [activity.name for activity in self.library.activities()]
         names += self.activity_names().values()
         if key not in map(name_key, names):
-            sounds = self.model.yamnet.class_names if self.model.yamnet else ()
-            entries = list_entries(self.model.bundle, self.library, sound_classes=sounds)
-            names = [entry.activity.name for entry in entries]
+            sounds = self.model.sound_classes
+            listed = list_activities(self.model.bundle, self.library, sound_classes=sounds)
+            names = [activity.name for activity in listed]
         if found := next((each for each in names if name_key(each) == key), None):
             return found
         raise NotFound(f"There is no activity {name!r}. Teach it first, or search for it in words.")

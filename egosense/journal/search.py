@@ -11,8 +11,8 @@ from egosense.journal.context import JournalContext
 from egosense.journal.moments import TokenReader, WindowIndex, score_windows
 from egosense.journal.records import ALWAYS, Moment, Period, place_of
 from egosense.journal.store import VectorBatch
+from egosense.library.activities import list_activities
 from egosense.library.catalog import Catalog
-from egosense.library.entries import list_entries
 from egosense.library.records import Place, Take, clean_text
 from egosense.library.takes import take_from_source
 from egosense.runtime.embedding.model import Model
@@ -64,15 +64,13 @@ def activity_asked_for(journal: JournalContext, phrase: str) -> str:
     """
     model, library = journal.model, journal.library
     taught = {example.activity_id for example in library.examples() if example.kind == "example"}
-    sounds = model.yamnet.class_names if model.yamnet else ()
-    entries = list_entries(model.bundle, library, sound_classes=sounds)
-    if any(name_key(entry.activity.name) == name_key(phrase) for entry in entries):
+    activities = list_activities(model.bundle, library, sound_classes=model.sound_classes)
+    if any(name_key(each.name) == name_key(phrase) for each in activities):
         return phrase
     wanted = _stems(phrase)
-    for entry in entries:
-        activity = entry.activity
+    for activity in activities:
         is_learned = activity.id in taught or activity.origin == "trained"
-        if (is_learned or entry.motion or entry.sounds) and _stems(activity.name) == wanted:
+        if (is_learned or activity.motion or activity.sounds) and _stems(activity.name) == wanted:
             return activity.name
     return phrase
 

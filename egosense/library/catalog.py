@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from msgspec import structs
 
-from egosense.library.entries import ActivityEntry, list_entries
+from egosense.library.activities import list_activities
 from egosense.library.examples import ExampleSamples, TakeSummary
 from egosense.library.records import Example
 from egosense.library.samples import most_parts, spread
@@ -83,10 +83,9 @@ class Catalog:
 
     @single_threaded()
     def _rebuild(self) -> None:
-        sound_classes = self.model.yamnet.class_names if self.model.yamnet else ()
         bundle, library = self.model.bundle, self.library
-        entries = list_entries(bundle, library, self.only, sound_classes=sound_classes)
-        self._wordings = [wording for entry in entries for wording in entry.wordings]
+        listed = list_activities(bundle, library, self.only, sound_classes=self.model.sound_classes)
+        self._wordings = [wording for activity in listed for wording in activity.wordings]
         if self.model.has_text_model:
             # Now, so that a live window never waits for it.
             self._embed_words(self._wordings)
@@ -96,11 +95,11 @@ class Catalog:
         taught: dict[str | None, list[Example]] = defaultdict(list)
         for example in examples:
             taught[example.activity_id].append(example)
-        all_entries = entries if self.only is None else list_entries(bundle, library)
+        everything = listed if self.only is None else list_activities(bundle, library)
         timed = {
-            entry.activity.id: _timed(entry, taught[entry.activity.id], summaries)
-            for entry in all_entries
-            if entry.activity.id in taught
+            activity.id: _timed(activity, taught[activity.id], summaries)
+            for activity in everything
+            if activity.id in taught
         }
         wanted = [sum(most_parts(e.kind, e.seconds) for e in own) for own in taught.values()]
         at_most = _samples_each(wanted)
@@ -113,9 +112,10 @@ class Catalog:
             return self._examples.of(taught[key], length, scope=scope, split=split, at_most=at_most)
 
         activities = [
-            self._complete(entry, own, samples_of(own.id, None))
-            for entry in entries
-            for own in [_timed(entry, taught.get(entry.activity.id, ()), summaries)[0]]
+            self._complete(
+                _timed(activity, taught.get(activity.id, ()), summaries)[0], samples_of(activity.id, None)
+            )
+            for activity in listed
         ]
         overruled = {key for key, _ in self._overruled & self._disabled()}
         self.activities = [
@@ -123,7 +123,7 @@ class Catalog:
             for a in activities
         ]
         enabled = [activity for activity in self.activities if activity.rules.enabled]
-        samples, prototypes = {}, prototype_samples(self.model, all_entries)
+        samples, prototypes = {}, prototype_samples(self.model, everything)
         for length in {None, *(activity.brief_seconds for activity in enabled)}:
             own = [sample for key in taught for sample in samples_of(key, length)]
             nearby = spread([s for s in own if s.weight == UNLABELLED_WEIGHT], MOST_NEARBY)
@@ -142,23 +142,23 @@ class Catalog:
         scales, vocabularies = calibration.scales, calibration.vocabularies
         return Scorer(activities, samples, scales=scales, vocabularies=vocabularies, shared=shared)
 
-    def _embed_words(self, wordings: list[Wording]) -> None:
+    def _embed_words(self, wordings: Sequence[Wording]) -> None:
         new = [wording for wording in dict.fromkeys(wordings) if wording not in self._words]
         self._words.update(zip(new, embed_wordings(self.model.bundle, new), strict=True))
 
-    def _words_of(self, wordings: list[Wording]) -> Floats:
+    def _words_of(self, wordings: Sequence[Wording]) -> Floats:
         if not all(wording in self._words for wording in wordings):
             self._embed_words([*wordings, *self._wordings])
         return np.array([self._words[wording] for wording in wordings])
 
     def _complete(
-        self, entry: ActivityEntry, activity: Activity, samples: Sequence[Sample]
+        self, activity: activity: Activity, samples: Sequence[Sample]
     ) -> Activity:
         """With what the models know of it."""
-        words = partial(self._words_of, entry.wordings) if entry.wordings else None
+        words = partial(self._words_of, activity.wordings) if activity.wordings else None
         prototypes = {}
-        if entry.bundled and entry.bundled.prototypes:
-            prototypes = {s: np.array(v, np.float32) for s, v in entry.bundled.prototypes.items()}
+        if activity.bundled and activity.bundled.prototypes:
+            prototypes = {s: np.array(v, np.float32) for s, v in activity.bundled.prototypes.items()}
         elif shared := self.model.spaces.shared:
             shown = [s.vectors for s in samples if s.shows and "shared" in s.vectors]
             rows = np.array([vectors["shared"] for vectors in shown], np.float32)
@@ -167,10 +167,10 @@ class Catalog:
                 prototypes = {"shared": mixed}
         classes: dict[str, tuple[int, ...]] = {}
         for name, known in (("motion_classes", motion_class_names()), ("level_classes", FALLBACKS)):
-            if entry.motion in known:
-                classes[name] = (known.index(entry.motion),)
-        if entry.sounds and self.model.yamnet:
-            classes["sound_classes"] = tuple(map(self.model.yamnet.class_names.index, entry.sounds))
+            if activity.motion in known:
+                classes[name] = (known.index(activity.motion),)
+        if activity.sounds and self.model.sound_classes:
+            classes["sound_classes"] = tuple(map(self.model.sound_classes.index, activity.sounds))
         return replace(activity, words=words, prototypes=prototypes, classes=classes)
 
     def _warn_outdated(
@@ -192,15 +192,15 @@ class Catalog:
 
 
 def _timed(
-    entry: ActivityEntry, examples: Sequence[Example], summaries: Mapping[str, TakeSummary]
+    activity: examples: Sequence[Example], summaries: Mapping[str, TakeSummary]
 ) -> tuple[Activity, bool]:
     """The activity with what its examples say of its length, and whether only their bursts show it.
 
     A majority of its takes decides, so one fidget does not make sitting still brief.
     """
     takes = [example for example in examples if example.kind == "example"]
-    activity, longest = entry.activity, max((take.seconds for take in takes), default=0.0)
-    is_built_in = bool(entry.bundled) and activity.origin != "trained"
+    longest = max((take.seconds for take in takes), default=0.0)
+    is_built_in = bool(activity.bundled) and activity.origin != "trained"
     # A take shows how long it lasts at the least. A photo does not even show that.
     usual = max(longest, activity.usual_seconds * is_built_in) or activity.usual_seconds
     # A long walk does not make short ones any less likely.
@@ -213,7 +213,7 @@ def _timed(
         longest_example_seconds=longest,
         label_sets=frozenset(sets | {TRAINED_SET} if activity.origin == "trained" else sets),
     )
-    is_a_scene = bool(entry.bundled and entry.wordings) and any("video" in t.sensors for t in takes)
+    is_a_scene = bool(activity.bundled and activity.wordings) and any("video" in t.sensors for t in takes)
     is_a_state = activity.track == PLACE or (is_built_in and activity.track == BODY)
     if is_a_scene or is_a_state or activity.rules.min_seconds > LONGEST_BURST:
         return activity, False

@@ -5,8 +5,8 @@ from msgspec import structs
 
 from egosense.api.library import Library
 from egosense.errors import InputError
+from egosense.library.activities import list_activities
 from egosense.library.catalog import Catalog
-from egosense.library.entries import list_entries
 from egosense.library.store import LibraryStore
 from egosense.library.takes import take_from_source
 from egosense.library.teaching import teach
@@ -27,9 +27,9 @@ def score(catalog, asked):
 
 def test_the_users_activity_replaces_a_built_in_one_and_keeps_its_id():
     library = LibraryStore()
-    before = {entry.activity.name: entry.activity for entry in list_entries(None, library)}
+    before = {each.name: each for each in list_activities(None, library)}
     library.add("Cooking")
-    after = {entry.activity.name: entry.activity for entry in list_entries(None, library)}
+    after = {each.name: each for each in list_activities(None, library)}
     assert 38 <= len(before) == len(after)
     assert (after["Cooking"].origin, after["Cooking"].id) == ("library", before["cooking"].id)
 
@@ -38,30 +38,30 @@ def test_ids_stay_unique_when_a_renamed_activity_frees_a_built_in_name():
     library = LibraryStore()
     library.add("cooking")
     library.configure("cooking", name="frying")
-    ids = [entry.activity.id for entry in list_entries(None, library, ["cooking", "frying"])]
+    ids = [each.id for each in list_activities(None, library, ["cooking", "frying"])]
     assert len(set(ids)) == 2
 
 
 def test_a_renamed_built_in_activity_keeps_what_is_built_in():
-    def entries():
-        found = list_entries(None, library, sound_classes=["Walk, footsteps"])
-        return {entry.activity.name: entry for entry in found}
+    def listed():
+        found = list_activities(None, library, sound_classes=["Walk, footsteps"])
+        return {each.name: each for each in found}
 
     library = LibraryStore()
-    before = entries()["walking"]
+    before = listed()["walking"]
     library.add("walking")
     library.configure("walking", name="Spazieren")
-    after = entries()["Spazieren"]
+    after = listed()["Spazieren"]
     assert (after.motion, after.sounds) == ("walking", before.sounds)
-    assert after.activity.descriptions == before.activity.descriptions
-    assert "walking" not in entries()
+    assert after.descriptions == before.descriptions
+    assert "walking" not in listed()
     library.configure("Spazieren", use_words=False)
-    assert (entries()["Spazieren"].motion, entries()["walking"].motion) == (None, "walking")
+    assert (listed()["Spazieren"].motion, listed()["walking"].motion) == (None, "walking")
 
 
 def test_what_is_said_for_no_activity_cannot_be_named():
     with pytest.raises(InputError, match="names no activity"):
-        list_entries(None, LibraryStore(), ["cooking", "Nothing I know"])
+        list_activities(None, LibraryStore(), ["cooking", "Nothing I know"])
 
 
 def test_an_activity_that_naming_enabled_can_be_disabled_again(model):

@@ -13,7 +13,7 @@ import typer
 from msgspec import structs
 
 from egosense.api.bundles import default_bundle
-from egosense.library.entries import builtin_activities
+from egosense.library.activities import builtin_activities
 from egosense.library.samples import spread
 from egosense.runtime.backends.choose import open_backend
 from egosense.runtime.bundle import Bundle, PlattScale

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from egosense.library.entries import builtins
+from egosense.library.activities import builtins
 from egosense.library.samples import spread
 from egosense.runtime.embedding.spaces import summarise_loudness
 from egosense.runtime.scoring.priors import DOINGS, PLACES

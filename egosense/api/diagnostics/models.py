@@ -5,7 +5,7 @@ from contextlib import closing
 
 from egosense.api.diagnostics.finding import Finding
 from egosense.errors import InputError
-from egosense.library.entries import list_entries
+from egosense.library.activities import list_activities
 from egosense.library.store import LibraryStore
 from egosense.runtime.backends.choose import CPU, TENSORRT_FIX, every_backend
 from egosense.runtime.backends.files import verify_files
@@ -56,7 +56,7 @@ def check_models(bundle: Bundle) -> Iterator[Finding]:
 def embed_all_words(bundle: Bundle) -> int:
     """Fills the cache, so that the first `run` need not. Returns how many there are."""
     known = Calibration.of(bundle).known_words
-    wordings = [w for entry in list_entries(bundle, LibraryStore(), None) for w in entry.wordings]
+    wordings = [w for each in list_activities(bundle, LibraryStore()) for w in each.wordings]
     embed_wordings(bundle, [wording for wording in wordings if wording not in known])
     return len(wordings)
 

@@ -27,6 +27,11 @@ class Model:
         self.spaces = Spaces(bundle, self.backend, self.calibration, self.yamnet)
 
     @property
+    def sound_classes(self) -> tuple[str, ...]:
+        """The sounds that can be named with no example."""
+        return self.yamnet.class_names if self.yamnet else ()
+
+    @property
     def has_text_model(self) -> bool:
         """Whether words can be embedded with no download. The video model brings it along."""
         return "words" in self.bundle.manifest.graphs or "video" in self.encoders.graphs

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from egosense.errors import InputError
+from egosense.runtime.bundle import BundledActivity
 from egosense.runtime.scoring.vectors import Vectors
 from egosense.runtime.tracks import PLACE, TASK
 from egosense.sensors.chunks import Floats
@@ -35,6 +36,11 @@ class Rules(Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Activity:
+    """`library/activities.py` makes it from the user's settings and the bundle, with no model.
+
+    `library/catalog.py` then adds what its examples and the models say.
+    """
+
     id: str
     name: str
     origin: Literal["library", "built-in", "trained", "named"] = "library"
@@ -49,6 +55,13 @@ class Activity:
     # For a brief activity, the length of the segments of a window on which it is judged.
     brief_seconds: float | None = None
     descriptions: tuple[str, ...] = ()
+    # What the bundle has under this name.
+    bundled: BundledActivity | None = None
+    # The prompts of each description that counts, and the names of the sound classes and the
+    # motion class that mean it. `words` and `classes` are these in the models' terms.
+    wordings: tuple[tuple[str, ...], ...] = ()
+    sounds: tuple[str, ...] = ()
+    motion: str | None = None
     example_count: int = 0
     longest_example_seconds: float = 0.0
     # The label files that it was taught from. The names in one exclude each other.

@@ -1,7 +1,7 @@
 """Which activities there are, from the library and the bundle, before any model is loaded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -16,24 +16,12 @@ from egosense.runtime.embedding.motion import FALLBACKS, motion_class_names
 from egosense.runtime.scoring.activity import Activity
 from egosense.runtime.sounds.names import SoundNames, builtin_sounds
 from egosense.runtime.tracks import PLACE, TASK
-from egosense.runtime.words.prompts import Wording, wordings_for
+from egosense.runtime.words.prompts import wordings_for
 from egosense.text import name_key
 
 MAX_NAMED = 5_000
 # How long an activity usually lasts if it is known by its name alone.
 NAMED_SECONDS = 15.0
-
-
-@dataclass(frozen=True, slots=True)
-class ActivityEntry:
-    """What the library and the bundle say of one name."""
-
-    activity: Activity
-    wordings: list[Wording]
-    bundled: BundledActivity | None
-    # The classes of YAMNet, and of the IMU network, that mean it.
-    sounds: tuple[str, ...]
-    motion: str | None
 
 
 class BuiltIn(msgspec.Struct, frozen=True):
@@ -79,13 +67,13 @@ class Tracks:
         return self.of(activity_id) != PLACE and activity_id not in self._fallbacks
 
 
-def list_entries(
+def list_activities(
     bundle: Bundle | None,
     library: LibraryStore,
     only: Sequence[str] | None = None,
     *,
     sound_classes: Sequence[str] = (),
-) -> list[ActivityEntry]:
+) -> list[Activity]:
     """The library's activities, then the bundle's; or `only` these, known or not."""
     trained = bundle.manifest.activities if bundle else ()
     offered = trained or builtin_activities(with_sounds=bool(sound_classes))
@@ -110,7 +98,7 @@ def list_entries(
     bundled |= renamed
     sound_names = SoundNames(sound_classes) if sound_classes else None
     taken_ids = {item.id for item in stored.values()}
-    entries = []
+    activities = []
     for key, name in names.items():
         if key in stored:
             record = structs.replace(stored[key], name=name)
@@ -122,17 +110,19 @@ def list_entries(
         if only is not None and record.events is None:
             # To name it is to ask for its events.
             record = structs.replace(record, events=True)
-        entries.append(_entry(record, bundled.get(key), sound_names, is_trained=bool(trained)))
-    return entries
+        activities.append(
+            _activity(record, bundled.get(key), sound_names, is_trained=bool(trained))
+        )
+    return activities
 
 
-def _entry(
+def _activity(
     record: StoredActivity,
     bundled: BundledActivity | None,
     sound_names: SoundNames | None,
     *,
     is_trained: bool,
-) -> ActivityEntry:
+) -> Activity:
     descriptions = record.descriptions or (bundled.descriptions if bundled else ())
     key, is_builtin = name_key((bundled or record).name), bool(bundled) and not is_trained
     builtin = builtins()[key] if is_builtin else BuiltIn(NAMED_SECONDS)
@@ -141,6 +131,7 @@ def _entry(
         name=record.name,
         rules=record.rules,
         descriptions=descriptions,
+        bundled=bundled,
         track=record.track or builtin.track,
         is_fallback=is_builtin and key in FALLBACKS and record.use_words,
         usual_seconds=builtin.seconds,
@@ -165,4 +156,4 @@ def _entry(
         else:
             sounds = sound_names.match_classes(record.name, record.descriptions)
     motion = key if uses_classes and key in (*motion_class_names(), *FALLBACKS) else None
-    return ActivityEntry(activity, wordings, bundled, sounds or (), motion)
+    return replace(activity, wordings=tuple(wordings), sounds=tuple(sounds or ()), motion=motion)
