@@ -25,9 +25,9 @@ from egosense.api.arguments import (
 from egosense.api.bundles import choose_bundle, users_bundle
 from egosense.errors import InputError, NotFound
 from egosense.library import transfer
+from egosense.library.activities import list_activities
 from egosense.library.changes import Change
 from egosense.library.database import IN_MEMORY
-from egosense.library.activities import list_activities
 from egosense.library.records import Example, Kind, check_label, clean_descriptions, clean_name
 from egosense.library.store import LibraryStore
 from egosense.runtime.results import Record
@@ -252,9 +252,7 @@ class Library:
             if example.kind == "example":
                 examples[example.activity_id].append(example)
         own = {activity.id for activity in self.store.activities() if activity.defined}
-        return [
-            _info(e, examples[e.id], e.id in own) for e in self._listed(only)
-        ]
+        return [_info(e, examples[e.id], e.id in own) for e in self._listed(only)]
 
     def _example_describer(self) -> Callable[[Example], ExampleInfo]:
         names = {activity.id: activity.name for activity in self.store.activities()}
@@ -300,7 +298,7 @@ def _named(activities: Sequence[ActivityInfo], name: str) -> ActivityInfo:
     raise NotFound(f"There is no activity {name!r}. `egosense activities list` shows them.")
 
 
-def _info(activity: examples: Sequence[Example], is_own: bool) -> ActivityInfo:
+def _info(activity: Activity, examples: Sequence[Example], is_own: bool) -> ActivityInfo:
     shown: set[Sensor | None] = {sensor for example in examples for sensor in example.sensors}
     if activity.bundled:
         shown |= {SENSOR_OF.get(space) for space in activity.bundled.prototypes}

@@ -113,7 +113,8 @@ class Catalog:
 
         activities = [
             self._complete(
-                _timed(activity, taught.get(activity.id, ()), summaries)[0], samples_of(activity.id, None)
+                _timed(activity, taught.get(activity.id, ()), summaries)[0],
+                samples_of(activity.id, None),
             )
             for activity in listed
         ]
@@ -151,14 +152,14 @@ class Catalog:
             self._embed_words([*wordings, *self._wordings])
         return np.array([self._words[wording] for wording in wordings])
 
-    def _complete(
-        self, activity: activity: Activity, samples: Sequence[Sample]
-    ) -> Activity:
+    def _complete(self, activity: Activity, samples: Sequence[Sample]) -> Activity:
         """With what the models know of it."""
         words = partial(self._words_of, activity.wordings) if activity.wordings else None
         prototypes = {}
         if activity.bundled and activity.bundled.prototypes:
-            prototypes = {s: np.array(v, np.float32) for s, v in activity.bundled.prototypes.items()}
+            prototypes = {
+                s: np.array(v, np.float32) for s, v in activity.bundled.prototypes.items()
+            }
         elif shared := self.model.spaces.shared:
             shown = [s.vectors for s in samples if s.shows and "shared" in s.vectors]
             rows = np.array([vectors["shared"] for vectors in shown], np.float32)
@@ -192,7 +193,7 @@ class Catalog:
 
 
 def _timed(
-    activity: examples: Sequence[Example], summaries: Mapping[str, TakeSummary]
+    activity: Activity, examples: Sequence[Example], summaries: Mapping[str, TakeSummary]
 ) -> tuple[Activity, bool]:
     """The activity with what its examples say of its length, and whether only their bursts show it.
 
@@ -213,7 +214,9 @@ def _timed(
         longest_example_seconds=longest,
         label_sets=frozenset(sets | {TRAINED_SET} if activity.origin == "trained" else sets),
     )
-    is_a_scene = bool(activity.bundled and activity.wordings) and any("video" in t.sensors for t in takes)
+    is_a_scene = bool(activity.bundled and activity.wordings) and any(
+        "video" in t.sensors for t in takes
+    )
     is_a_state = activity.track == PLACE or (is_built_in and activity.track == BODY)
     if is_a_scene or is_a_state or activity.rules.min_seconds > LONGEST_BURST:
         return activity, False
