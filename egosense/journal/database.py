@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from egosense.journal import tables
+from egosense.journal import tables, upgrade
 from egosense.library.database import BUSY_SECONDS, Database
 
 _ZEROS = bytes(1 << 20)
@@ -16,10 +16,10 @@ class JournalDatabase(Database):
     def __init__(self, path: Path) -> None:
         super().__init__(path, tables.JOURNAL, create=True)
         with self.reading() as db:
-            is_current = tables.is_current(db)
+            is_current = upgrade.is_current(db)
         if not is_current:
             with self.writing(is_change=False) as db:
-                tables.upgrade(db)
+                upgrade.upgrade(db)
 
     @contextmanager
     def erasing(self) -> Iterator[sqlite3.Connection]:

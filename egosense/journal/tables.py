@@ -9,7 +9,6 @@ import numpy as np
 
 from egosense.journal import codec
 from egosense.journal.records import Event, Period, Recording
-from egosense.journal.spans import without
 from egosense.journal.steps import movement_in
 from egosense.library.database import Layout
 from egosense.runtime.embedding.spaces import Spaces
@@ -48,7 +47,7 @@ CREATE INDEX excerpts_by_recording ON excerpts (recording, start, end, zero);
 -- The periods that the user forgot, and when.
 CREATE TABLE forgotten (since REAL NOT NULL, until REAL NOT NULL, at REAL NOT NULL);
 """
-_SINCE_FORMAT_2 = """
+SINCE_FORMAT_2 = """
 CREATE INDEX recordings_by_path ON recordings (json_extract(record, '$.path'));
 CREATE INDEX recordings_by_digest ON recordings (json_extract(record, '$.digest'));
 CREATE INDEX blocks_by_age ON blocks (zero + end) WHERE encoders IS NOT NULL;
@@ -63,32 +62,11 @@ CREATE TABLE forgotten_parts (
 CREATE INDEX forgotten_by_digest ON forgotten_parts (digest);
 CREATE INDEX forgotten_by_path ON forgotten_parts (path_hash);
 """
-JOURNAL = Layout("journal", b"egoj", 2, _TABLES + _SINCE_FORMAT_2, "Move it away.")
+JOURNAL = Layout("journal", b"egoj", 2, _TABLES + SINCE_FORMAT_2, "Move it away.")
 
 # A photo has no length, and lies in a period that begins with it.
 IN_PERIOD = "zero + start < :until AND (zero + end > :since OR zero + start >= :since)"
 OLDEST_FEATURES = "WHERE encoders IS NOT NULL ORDER BY zero + end"
-
-
-def is_current(db: sqlite3.Connection) -> bool:
-    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'forgotten_parts'").fetchone())
-
-
-def upgrade(db: sqlite3.Connection) -> None:
-    """From format 1, unless another process got here first."""
-    if is_current(db):
-        return
-    for statement in f"ALTER TABLE events ADD COLUMN track TEXT; {_SINCE_FORMAT_2}".split(";"):
-        db.execute(statement)
-    # It did not remember what was forgotten of a file. That is among the gaps in what was read.
-    query = "SELECT record, read_until FROM recordings WHERE read_until"
-    for record, read_until in db.execute(query).fetchall():
-        file = msgspec.json.decode(record, type=Recording)
-        kept = db.execute("SELECT start, end FROM blocks WHERE recording = ?", (file.id,))
-        for start, end in without([(0.0, min(read_until, file.seconds))], kept):
-            if end - start >= 1:
-                values = file.digest, file.path_hash, file.size, file.began, start, end
-                db.execute("INSERT INTO forgotten_parts VALUES (?, ?, ?, ?, ?, ?)", values)
 
 
 def save_recording(db: sqlite3.Connection, recording: Recording) -> None:

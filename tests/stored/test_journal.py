@@ -45,6 +45,25 @@ def test_the_diary_the_answer_and_the_settings_are_all_there(egosense):
     assert (status.recordings, status.seconds, status.limit_bytes) == (3, 49, 50_000_000_000)
 
 
+@pytest.mark.parametrize(
+    ("given", "told"),
+    [
+        ("cook 0 60, cook 60 120, cook 140 200", "cook 0 200"),
+        ("knock 0 1, knock 9 10", "knock 0 1, knock 9 10"),
+        ("cook 0 3600, cook 3700 7200", "cook 0 3600, cook 3700 7200"),
+        ("walk 0 60, stairs 60 75, walk 75 135", "walk 0 60, stairs 60 75, walk 75 135"),
+        ("cook 0 60, knock 62 63, cook 75 135", "cook 0 135, knock 62 63"),
+    ],
+)
+def test_fragments_are_joined_as_its_diary_joined_them(home, given, told):
+    rows = [(RUN, name, name, *span) for name, *span in map(str.split, given.split(", "))]
+    with closing(sqlite3.connect(home / "journal.sqlite")) as db, db:
+        db.execute("DELETE FROM events")
+        db.executemany("INSERT INTO events VALUES (?, 'e', ?, ?, 1e9, ?, ?, 1)", rows)
+    entries = (entry for entry in Journal(zone="UTC").diary() if entry.source == "live")
+    assert ", ".join(f"{e.activity} {e.start:g} {e.end:g}" for e in entries) == told
+
+
 def test_it_gets_the_tables_of_a_new_journal_and_its_events_have_no_track(home, tmp_path):
     assert {event.track for event in JournalStore(home).events()} == {None}
     assert schema(home / "journal.sqlite") == schema(JournalStore(tmp_path).database.path)
