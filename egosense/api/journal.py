@@ -29,10 +29,11 @@ from egosense.journal.episodes import Episode, episodes
 from egosense.journal.forgetting import Loss
 from egosense.journal.records import MOMENT_ID, Entry, Moment, Period, place_of
 from egosense.journal.review import Recurring
+from egosense.journal.search import Tally
 from egosense.journal.settings import checked_limit, switch
 from egosense.journal.status import JournalStatus, status_of
 from egosense.journal.times import When, parse_start, period_between, zone_of
-from egosense.journal.totals import Day, totals
+from egosense.journal.totals import Day, Revision, revision, totals
 from egosense.library.catalog import Catalog
 from egosense.library.records import Kind, check_label
 from egosense.library.store import LibraryStore
@@ -175,14 +176,16 @@ class Journal:
 
     def recognise_again(
         self, since: When = None, until: When = None, *, activities: Texts | None = None
-    ) -> None:
+    ) -> Revision:
         """Work the diary out again from the stored features, with what was taught since.
 
         With `activities`, the entries of all others stay as they are.
         """
         catalog = Catalog(self.core.model, self.core.library, names_of(activities))
         period, is_narrowed = self._period(since, until), activities is not None
+        before = diary.diary(self.core, period)
         rewrite_diary(self.core.store, catalog, period, keep_others=is_narrowed)
+        return revision(before, diary.diary(self.core, period))
 
     def export(self, entries: Sequence[Entry], path: AnyPath, *, force: bool = False) -> None:
         """As .csv, .ics or .html."""
@@ -196,9 +199,14 @@ class Journal:
     def search(
         self, words: str, *, top: int = 10, since: When = None, until: When = None
     ) -> list[Moment]:
+        """Matches come first. A date in the words, such as "on Thursday", narrows the period."""
         top, period = converted(top, int, "top"), self._period(since, until)
         with forgetting.noting_searched_words(self.core.folder):
-            return search.search(self.core, words, top=top, period=period)
+            return search.search(self.core, words, top=top, period=period, zone=self.zone)
+
+    def tally(self, words: str, since: When = None, until: When = None) -> Tally | None:
+        """How often, how long and when last, if a search's words name one of the diary's."""
+        return search.tally(self.core, words, self._period(since, until), self.zone)
 
     def search_like(
         self,

@@ -90,10 +90,11 @@ class WindowIndex:
         _, start, end = self.windows[row].tolist()
         return Place(self.block(row).recording, start, end)
 
-    def moment(self, row: int, score: float | np.ndarray, place: Place | None = None) -> Moment:
-        place = place or self.place(row)
+    def moment(self, row: int, score: float | np.ndarray, least: float = 0.0) -> Moment:
+        """`least` is the score at which it is a match."""
+        place, score = self.place(row), round(float(score), 6)
         source, utc = self._sources[place.recording], utc_text(self.block(row).zero + place.start)
-        return Moment(id_of(place), source, place.start, place.end, round(float(score), 6), utc)
+        return Moment(id_of(place), source, place.start, place.end, score, utc, score >= least)
 
     def within(self, period: Period) -> np.ndarray:
         zeros = np.array([block.zero for block in self.blocks])[self.windows["block"]]

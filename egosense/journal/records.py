@@ -105,6 +105,8 @@ class Moment(Record, tag="moment", frozen=True):
     end: float
     score: float
     utc: str
+    # False for one that is only the nearest.
+    match: bool = True
 
 
 class Entry(Record, tag="entry", frozen=True):

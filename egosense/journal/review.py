@@ -10,7 +10,7 @@ from egosense.journal.context import JournalContext
 from egosense.journal.diary import diary
 from egosense.journal.moments import MOST_RESULTS, WindowIndex, score_windows
 from egosense.journal.records import ALWAYS, Moment, Period, place_of
-from egosense.journal.search import similarity, space_weights
+from egosense.journal.search import LEAST_SIMILARITY, similarity, space_weights
 from egosense.journal.store import VectorBatch
 from egosense.library.samples import spread
 from egosense.runtime.scoring.scorer import to_scores
@@ -21,8 +21,6 @@ REVIEWED_BLOCKS = 1440
 
 # Recurring things are found by greedy clustering, with this many windows as candidate centres.
 CENTRES = 500
-# Two windows show the same thing above this cosine.
-LEAST_SIMILARITY = 0.6
 # An event's start and end are no surer than this.
 VAGUE_EDGE_SECONDS = 1.5
 LEAST_TIMES, SHOWN_TIMES = 3, 5
@@ -52,7 +50,7 @@ def review(
     threshold = math.log(own.rules.threshold / (1 - own.rules.threshold))
     rows, named = index.peaks(log_odds, top), np.where(log_odds >= threshold, log_odds, np.nan)
     rows = spread(more, top) if len(more := index.peaks(named, MOST_RESULTS)) > top else rows
-    return [index.moment(row, to_scores(log_odds[row])) for row in rows]
+    return [index.moment(row, to_scores(log_odds[row]), own.rules.threshold) for row in rows]
 
 
 @single_threaded()

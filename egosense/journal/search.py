@@ -1,19 +1,25 @@
 """Finding moments, by words or by their similarity to another."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime, tzinfo
 
 import numpy as np
+from msgspec import Struct
 
 from egosense.errors import InputError
+from egosense.journal import spans
 from egosense.journal.answers import take_at
 from egosense.journal.context import JournalContext
+from egosense.journal.diary import diary, narrowed
 from egosense.journal.moments import TokenReader, WindowIndex, score_windows
-from egosense.journal.records import ALWAYS, Moment, Period, place_of
+from egosense.journal.questions import Question, question_in
+from egosense.journal.records import ALWAYS, Moment, Period, place_of, utc_text
 from egosense.journal.store import VectorBatch
 from egosense.library.activities import list_activities
 from egosense.library.catalog import Catalog
-from egosense.library.records import Place, Take, clean_text
+from egosense.library.records import Place, Take
 from egosense.library.takes import take_from_source
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.scoring.activity import Activity
@@ -24,37 +30,101 @@ from egosense.runtime.threads import single_threaded
 from egosense.sensors.chunks import Floats
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import SENSORS, Sensor
-from egosense.text import name_key
+from egosense.text import counted, name_key
+from egosense.wording import duration
+
+log = logging.getLogger(__name__)
 
 # In a long journal, only this many of the best blocks by each cheap match are scored in full.
 SHORTLIST_BLOCKS = 150
-_QUESTION = re.compile(
-    r"^(when|where|what time) (did|was|were|have|had|do) (i|we)( last)? (been )?|\s*\?+$", re.I
-)
+# Two windows show the same thing above this cosine.
+LEAST_SIMILARITY = 0.6
+# A match in words alone. It is under an event's threshold, since the user looks at each.
+LEAST_WORDS_SCORE = 0.4
+MOST_NAMED = 3
 _DETERMINERS = {"a", "an", "the", "my", "our", "some"}
+
+
+class Tally(Struct, tag="tally", frozen=True):
+    """What the diary says of one activity."""
+
+    activity: str
+    times: int
+    seconds: float
+    # When its last entry began.
+    last: str
+    message: str
 
 
 @single_threaded()
 def search(
-    journal: JournalContext, words: str, *, top: int = 10, period: Period = ALWAYS
+    journal: JournalContext,
+    words: str,
+    *,
+    top: int = 10,
+    period: Period = ALWAYS,
+    zone: tzinfo | None = None,
 ) -> list[Moment]:
-    """The words are scored as an activity of that name is, with its examples if it has any."""
-    words = clean_text(words, "The search")
-    name = clean_text(_QUESTION.sub("", words), "The search")
-    index = WindowIndex.of(journal, period)
-    if not index.blocks:
-        return []
-    if name != words:
-        name = activity_asked_for(journal, name)
-    model, own = journal.model, journal.library.find(name)
-    if own and any(example.activity_id == own.id for example in journal.library.examples()):
-        catalog = journal.catalog(name)
-    else:
-        catalog = Catalog(model, journal.library, [name])
-        index = _shortlisted(index, catalog.scorer.activities[0], model, top)
-    log_odds = score_windows(index, catalog, most_rescored=2 * top)
-    rows = index.peaks(np.where(index.within(period), log_odds, np.nan), top)
-    return [index.moment(row, to_scores(log_odds[row])) for row in rows]
+    """The diary's entries of that name, whole, and then the nearest other moments.
+
+    The words are scored as an activity of that name is, with its examples if it has any.
+    """
+    question = question_in(words, period, zone)
+    period, index = question.period, WindowIndex.of(journal, question.period)
+    name = _name_in(journal, question) if index.blocks else question.phrase
+    entries = narrowed(diary(journal, period), None, [name])
+    found = [Moment(e.id, e.source, e.start, e.end, e.score, e.utc) for e in reversed(entries)]
+    if index.blocks:
+        model, own = journal.model, journal.library.find(name)
+        is_taught = own and any(each.activity_id == own.id for each in journal.library.examples())
+        catalog = journal.catalog(name) if is_taught else Catalog(model, journal.library, [name])
+        activity = catalog.scorer.activities[0]
+        _warn_of_unsearched(index, catalog.judging_sensors().get(activity.name, ()))
+        index = index if is_taught else _shortlisted(index, activity, model, top)
+        log_odds = score_windows(index, catalog, most_rescored=2 * top)
+        log_odds[~index.within(period) | index.touching([place_of(e.id) for e in entries])] = np.nan
+        least = activity.rules.threshold if is_taught else LEAST_WORDS_SCORE
+        found += [
+            index.moment(r, to_scores(log_odds[r]), least) for r in index.peaks(log_odds, top)
+        ]
+    return sorted(found, key=lambda moment: (not moment.match, -moment.score))[:top]
+
+
+def tally(journal: JournalContext, words: str, period: Period, zone: tzinfo | None) -> Tally | None:
+    """None unless the words name an activity that the diary has in that period."""
+    question = question_in(words, period, zone)
+    if not (every := diary(journal, question.period)):
+        return None
+    if not (entries := narrowed(every, None, [_name_in(journal, question)])):
+        return None
+    # What runs on from one recording into the next is one time.
+    bouts, name = spans.union(entry.period for entry in entries), entries[0].activity
+    seconds, last = spans.seconds_in(bouts), datetime.fromtimestamp(bouts[-1][0], zone)
+    message = (
+        f"{name}: {counted(len(bouts), 'time')}, {duration(seconds)} in all, "
+        f"last on {last:%A %Y-%m-%d at %H:%M}."
+    )
+    return Tally(name, len(bouts), seconds, utc_text(bouts[-1][0]), message)
+
+
+def _name_in(journal: JournalContext, question: Question) -> str:
+    phrase = question.phrase
+    return activity_asked_for(journal, phrase) if question.is_sentence else phrase
+
+
+def _warn_of_unsearched(index: WindowIndex, judging: Sequence[Sensor]) -> None:
+    if not (left_out := [b for b in index.blocks if not set(b.sensors.split()) & set(judging)]):
+        return
+    keys = list(dict.fromkeys(block.recording for block in left_out))
+    names = [index.journal.store.recording(key).source for key in keys[:MOST_NAMED]]
+    names += [f"{len(keys) - MOST_NAMED} more"] * (len(keys) > MOST_NAMED)
+    needs_yamnet = not index.journal.model.yamnet and any("audio" in b.sensors for b in left_out)
+    log.warning(
+        "%s could not be searched, since its sensors cannot judge those words: %s.%s",
+        duration(spans.seconds_in(block.period for block in left_out)),
+        ", ".join(names),
+        " For sounds by name, run `egosense models add yamnet`." * needs_yamnet,
+    )
 
 
 def activity_asked_for(journal: JournalContext, phrase: str) -> str:
@@ -107,7 +177,8 @@ def search_like(
     scores = index.gather(lambda batch: similarity(batch, queries, weights)[:, 0], list(weights))
     places: list[Place] = [take.place] if take.place else []
     scores[~index.within(period) | index.touching(places) | (scores == 0)] = np.nan
-    return [index.moment(row, scores[row].clip(0, 1)) for row in index.peaks(scores, top)]
+    rows = index.peaks(scores, top)
+    return [index.moment(row, scores[row].clip(0, 1), LEAST_SIMILARITY) for row in rows]
 
 
 def space_weights(model: Model, vectors: Mapping[str, Floats]) -> dict[str, float]:

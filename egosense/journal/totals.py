@@ -17,9 +17,11 @@ from egosense.journal.times import midnight
 from egosense.reports.listing import track_order
 from egosense.runtime.tracks import BODY
 from egosense.runtime.windows.schedule import Span
+from egosense.wording import duration
 
 # A device is not worn if no axis varies by more than 13 mg in any minute of half an hour.
 UNWORN_DEVIATION, UNWORN_SECONDS = 0.13, 1800.0
+MOST_TOLD = 5
 
 
 class Day(Struct, tag="day", frozen=True):
@@ -35,6 +37,26 @@ class Day(Struct, tag="day", frozen=True):
     steps: int | None
     # By track and activity, the longest first.
     totals: dict[str, dict[str, float]]
+
+
+class Revision(Struct, tag="revision", frozen=True):
+    """How the diary changed when it was worked out again."""
+
+    message: str
+    # The seconds that each activity gained or lost, the largest change first.
+    changes: dict[str, float]
+
+
+def revision(before: Sequence[Entry], after: Sequence[Entry]) -> Revision:
+    gains: dict[str, float] = defaultdict(float)
+    for sign, entries in ((-1, before), (1, after)):
+        for entry in entries:
+            gains[entry.activity] += sign * (entry.end - entry.start)
+    ranked = sorted(gains.items(), key=lambda pair: -abs(pair[1]))
+    changes = {name: round(gain, 3) for name, gain in ranked if abs(gain) >= 0.05}
+    told = [f"{name} {'+-'[gain < 0]}{duration(abs(gain))}" for name, gain in changes.items()]
+    told[MOST_TOLD:] = [f"{len(told) - MOST_TOLD} more"] * (len(told) > MOST_TOLD)
+    return Revision(f"{', '.join(told) or 'Nothing changed'}.", changes)
 
 
 def totals(

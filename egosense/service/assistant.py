@@ -82,7 +82,7 @@ def build_server(journal: Journal) -> MCPServer:
         until: Until = None,
         top: Annotated[int, Field(ge=1, le=50)] = 5,
     ) -> str:
-        """The moments nearest to a description. They are listed even if none fits: see `score`."""
+        """The moments nearest to a description. Where `match` is false, it does not fit."""
         return reply(lambda: journal.search(words, top=top, since=since, until=until))
 
     return server

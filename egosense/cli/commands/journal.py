@@ -162,7 +162,7 @@ def diary(
     for path in out or ():
         check_export(path, force=force)
     if again:
-        journal.recognise_again(since, until, activities=names)
+        log.info("%s", journal.recognise_again(since, until, activities=names).message)
     if episodes:
         parts = journal.episodes(since, until)
         return _show(journal, parts, episode_lines(parts), json=json)

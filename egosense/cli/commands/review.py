@@ -60,6 +60,8 @@ def search(
         raise InputError("--start, --end and --sensors go with --like. For dates: --from, --to.")
     if like is None:
         found = journal.search(" ".join(words or ()), top=top, since=since, until=until)
+        if not json and (tally := journal.tally(" ".join(words or ()), since, until)):
+            print(one_line(tally.message))
     else:
         found = journal.search_like(
             like,
@@ -71,7 +73,7 @@ def search(
             until=until,
             reading=reading,
         )
-    print_records(found, map(_moment_line, found), json=json)
+    print_records(found, _result_lines(found), json=json)
     if not found:
         explain_nothing(journal, NO_SUCH_SENSOR)
 
@@ -118,6 +120,13 @@ def backtest(
     """What an activity would have fired on in the journal, at each threshold."""
     result = journal.backtest(activity, since, until)
     print_records([result], _backtest_lines(result), json=json)
+
+
+def _result_lines(found: Sequence["Moment"]) -> Iterator[str]:
+    yield from (_moment_line(moment) for moment in found if moment.match)
+    if nearest := [moment for moment in found if not moment.match]:
+        yield f"Nothing{' else' * found[0].match} matches. The nearest anyway:"
+        yield from (f"  {_moment_line(moment)}" for moment in nearest)
 
 
 def _moment_line(moment: "Moment") -> str:

@@ -19,14 +19,28 @@ from egosense.journal.forgetting import Loss
 from egosense.journal.glimpses import Glimpse
 from egosense.journal.records import Entry, Moment
 from egosense.journal.review import Recurring
+from egosense.journal.search import Tally
 from egosense.journal.status import JournalStatus
-from egosense.journal.totals import Day
+from egosense.journal.totals import Day, Revision
 from egosense.sensors.names import parse_sensors
 from egosense.service.lesson import Label, StrictBody, Taught
 from egosense.service.web.routes import State
 from egosense.service.web.warned import with_warnings
 
-REPLIES = (Added, Answered, Backtest, Day, Entry, Episode, JournalStatus, Loss, Moment, Recurring)
+REPLIES = (
+    Added,
+    Answered,
+    Backtest,
+    Day,
+    Entry,
+    Episode,
+    JournalStatus,
+    Loss,
+    Moment,
+    Recurring,
+    Revision,
+    Tally,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,12 +170,17 @@ def export_diary(journal: Current, suffix: Literal["csv", "ics", "html"], dates:
     return Response(text, 200, headers, media_type)
 
 
-@reading_routes.post("/diary/again", status_code=204)
+@reading_routes.post("/diary/again")
 @with_warnings
 def recognise_diary_again(state: State, journal: Current, dates: Dates) -> Response:
-    """Recognises the stored features again, with what was taught since."""
-    journal.recognise_again(**dates, activities=state.live_catalog.catalog.only)
-    return Response(status_code=204)
+    """Recognises the stored features again, with what was taught since. A Revision."""
+    return _json(journal.recognise_again(**dates, activities=state.live_catalog.catalog.only))
+
+
+@reading_routes.get("/search/tally")
+def tally_activity(journal: Current, dates: Dates, words: str) -> Response:
+    """A Tally, or null if the words name nothing that the diary has."""
+    return _json(journal.tally(words, **dates))
 
 
 @reading_routes.get("/search")
