@@ -15,7 +15,7 @@ import soxr
 
 from benchmarks.speed.contenders import CONTENDERS
 from egosense.api.diagnostics.bench import Lap, Timing
-from egosense.runtime.windows.mel import whisper_spectrogram
+from egosense.runtime.sounds.mel import whisper_spectrogram
 from egosense.sensors.chunks import AudioChunk, VideoFrame
 from egosense.sensors.files.manifest import read_manifest
 from egosense.sensors.opening import open_source

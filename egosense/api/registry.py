@@ -17,6 +17,8 @@ from egosense.folders import home_folder
 
 # The version of every WebSocket and MQTT message. It rises when a field changes or goes.
 SCHEMA_VERSION = 1
+# What a route warned of, as a JSON list.
+WARNINGS_HEADER = "Egosense-Warnings"
 # "journal" is the dashboard alone, with no sensor.
 ServiceKind = Literal["run", "replay", "demo", "journal"]
 # Longer than a client holds the lock to look at it.

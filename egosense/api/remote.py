@@ -11,7 +11,7 @@ from http.client import HTTPConnection, HTTPException
 from typing import Any
 from urllib.parse import urlsplit
 
-from egosense.api.registry import ServiceKind, find_service
+from egosense.api.registry import WARNINGS_HEADER, ServiceKind, find_service
 from egosense.errors import InputError
 from egosense.secret_store import DASHBOARD_TOKEN, read_secret
 from egosense.sensors.names import Sensor
@@ -48,6 +48,8 @@ class Remote:
                 raise InputError(
                     f"egosense at {self.url} did not answer ({error}). Is it still running?"
                 ) from error
+        for warning in json.loads(response.getheader(WARNINGS_HEADER, "[]")):
+            logger.warning("%s", warning)
         if response.status >= 400:
             raise InputError(reply["detail"])
         return reply

@@ -4,6 +4,7 @@ A take is a span's features. `takes.py` cuts them from a file or from a run's hi
 `journal/answers.py` from the journal.
 """
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.runtime.words.embed import embed_words
 from egosense.runtime.words.prompts import prompts_for
 from egosense.text import counted, name_key
+
+log = logging.getLogger(__name__)
 
 MOST_BACKGROUND_WINDOWS = 60
 
@@ -194,6 +197,8 @@ def teach_all(
                 is_enabled=not key or stored[key].rules.enabled,
             )
         )
+    if caution := catalog.model.calibration.caution([s for e in examples for s in e.sensors]):
+        log.warning("%s", caution)
     return feedback
 
 

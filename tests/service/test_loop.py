@@ -113,9 +113,9 @@ def test_slow_inference_skips_windows_and_says_so(catalog, monkeypatch, caplog):
     rig = Rig(catalog, walk(30, sensors=BLIND))
     encode = catalog.model.encoders.encode_sound
 
-    def slowly(samples):
+    def slowly(*sound):
         rig.feed.seconds += 2.5
-        return encode(samples)
+        return encode(*sound)
 
     monkeypatch.setattr(catalog.model.encoders, "encode_sound", slowly)
     rig.run_until(30)

@@ -89,6 +89,15 @@ def test_what_learn_kept_moves_into_the_journal_and_is_still_recognised(egosense
     assert entries[-1]["activity"] == "blue high fast"
 
 
+def test_teaching_says_that_another_encoder_has_the_default_ones_thresholds(egosense, tmp_path):
+    write_recording(tmp_path / "take.mkv", "red low slow", np.random.default_rng(1))
+    teach = "teach", "x", tmp_path / "take.mkv", "--no-words", "--sensors"
+    caution = "thresholds of the default one"
+    assert caution in egosense(*teach, "audio", "--bundle", STORED / "bundle").err
+    assert caution not in egosense(*teach, "imu", "--bundle", STORED / "bundle").err
+    assert caution not in egosense(*teach, "audio").err
+
+
 def test_the_bundle_still_recognises_its_classes(egosense, tmp_path):
     window = last_window(egosense, tmp_path, "blue high fast")
     assert set(window["scores"]) == set(LABELS)

@@ -12,7 +12,7 @@ from egosense.runtime.backends.spec import BATCH, Axis
 from egosense.runtime.bundle import AudioSpec, Bundle, Manifest, VideoSpec, WordsSpec
 from egosense.runtime.embedding.calibration import ARRAYS_NAME, write_arrays
 from egosense.runtime.scoring.vectors import unit
-from egosense.runtime.words.tokens import LENGTH, TOKENIZER_NAME, token_ids
+from egosense.runtime.words.tokenizer import LENGTH, TOKENIZER_NAME, token_ids
 from egosense.training.export.graphs import seal_graph
 from egosense.training.export.layers import unit_rows
 from egosense.training.export.writer import GraphWriter

@@ -127,7 +127,7 @@ def main(
     for space, summarise in summaries.items():
         arrays |= fit_sound_space(space, summarise, sets["esc10"], sets["kitchen"])
     general = general_sounds(sets["esc10"], training_rows(data, "ambient"), hearing, summaries)
-    spaces = Spaces(bundle, backend, Calibration(CHOSEN, arrays, general, {}), yamnet)
+    spaces = Spaces(hearing, Calibration(CHOSEN, arrays, general, {}))
     worn = [clip.windows[-1] for name in ("glasses", "pocket", "wrist") for clip in sets[name]]
     general |= general_motions([spaces.embed(window.tokens) for window in worn])
 

@@ -4,8 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from egosense.runtime.embedding.spaces import summarise_audio, summarise_video, summarise_yamnet
+from egosense.runtime.embedding.spaces import summarise_video
 from egosense.runtime.scoring.vectors import unit
+from egosense.runtime.sounds.encoder import mean_and_deviation
+from egosense.runtime.sounds.yamnet import Yamnet
+from egosense.runtime.windows.audio import rows_by_encoder
 from egosense.runtime.windows.tokens import Tokens
 from egosense.sensors.chunks import Floats
 from tools.calibration.recordings import EncodedClip
@@ -20,8 +23,8 @@ Summarise = Callable[[Tokens], Floats]
 
 def sound_summaries(positions: Floats) -> dict[str, Summarise]:
     return {
-        "audio": lambda tokens: summarise_audio(tokens, positions=positions),
-        "yamnet": lambda tokens: summarise_yamnet(np.asarray(tokens.descriptors)[:, 1:]),
+        "audio": lambda tokens: mean_and_deviation(tokens.values, True, positions),
+        "yamnet": lambda tokens: Yamnet.summary(rows_by_encoder(tokens)[1], {}),
     }
 
 

@@ -30,13 +30,15 @@ def window_graphs(bundle: Bundle, *, on_gpu: bool = False) -> list[GraphSpec]:
 
 def check_models(bundle: Bundle) -> Iterator[Finding]:
     try:
-        Calibration.of(bundle)
+        caution = Calibration.of(bundle).caution()
         for name in bundle.graph_names:
             verify_files(*bundle.locate(name))
     except InputError as error:
         yield Finding("fail", "bundle", str(error))
         return
     yield Finding("ok", "bundle", f"{bundle.folder}: every file matches its checksum")
+    if caution:
+        yield Finding("note", "thresholds", caution)
     yield check_words(bundle)
     for name, open_one in every_backend().items():
         try:

@@ -1,5 +1,6 @@
 """The fitted numbers and general samples that ship with egosense, as they apply to one bundle."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,7 @@ from egosense.runtime.scoring.scales import Scales
 from egosense.runtime.scoring.vectors import unit
 from egosense.runtime.words.prompts import Wording
 from egosense.sensors.chunks import Floats
+from egosense.sensors.names import SENSORS, Sensor
 
 FITTED_FOLDER = Path(__file__).with_name("fitted")
 # A bundle has this file too, since its prototypes depend on it.
@@ -41,10 +43,21 @@ class Calibration:
     general: dict[str, Floats]
     # The vocabulary's rows by wording, so that a first run need not embed the built-in list.
     known_words: dict[Wording, Floats]
+    # The sensors whose encoder is not the one that their scale was fitted on.
+    borrowed: tuple[Sensor, ...] = ()
 
     @property
     def vocabularies(self) -> dict[str, Floats]:
         return {name: unit(self.arrays[name]) for name in VOCABULARIES if name in self.arrays}
+
+    def caution(self, sensors: Sequence[Sensor] = SENSORS) -> str:
+        """What to tell whoever relies on these sensors' thresholds. Usually nothing."""
+        if not (borrowed := [sensor for sensor in self.borrowed if sensor in sensors]):
+            return ""
+        return (
+            f"This bundle has another encoder for {' and '.join(borrowed)}, but the thresholds of "
+            "the default one. Check an activity's with `egosense backtest`."
+        )
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Calibration":
@@ -73,7 +86,14 @@ class Calibration:
             # A shared space that saw no label adds nothing to the sensors' own.
             own_spaces = {name: each for name, each in scales.spaces.items() if name != "shared"}
             scales = structs.replace(scales, spaces=own_spaces)
-        return cls(scales, arrays, {s: general[s] for s in spaces if s in general}, known_words)
+        is_own: dict[Sensor, bool] = {
+            "video": manifest.words.matches_video,
+            "audio": manifest.audio.identity == fitted.identities["audio"],
+        }
+        borrowed = tuple(sensor for sensor in is_own if not is_own[sensor])
+        return cls(
+            scales, arrays, {s: general[s] for s in spaces if s in general}, known_words, borrowed
+        )
 
 
 @cache

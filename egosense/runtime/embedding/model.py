@@ -22,14 +22,13 @@ class Model:
         self.bundle = bundle
         self.calibration = Calibration.of(bundle)
         self.backend = open_backend(backend, threads=threads, low_latency=low_latency)
-        self.yamnet = installed_yamnet(self.backend)
-        self.encoders = Encoders(bundle, self.backend, self.yamnet)
-        self.spaces = Spaces(bundle, self.backend, self.calibration, self.yamnet)
+        self.encoders = Encoders(bundle, self.backend, installed_yamnet(self.backend))
+        self.spaces = Spaces(self.encoders, self.calibration)
 
     @property
     def sound_classes(self) -> tuple[str, ...]:
         """The sounds that can be named with no example."""
-        return self.yamnet.class_names if self.yamnet else ()
+        return tuple(name for encoder in self.encoders.sounds for name in encoder.class_names)
 
     @property
     def has_text_model(self) -> bool:

@@ -7,15 +7,15 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
-from egosense.runtime.backends.spec import Backend
-from egosense.runtime.bundle import FROZEN_MODELS, Bundle
+from egosense.runtime.bundle import FROZEN_MODELS
 from egosense.runtime.embedding.calibration import Calibration
 from egosense.runtime.embedding.motion import MotionSpaces, packaged_graph
 from egosense.runtime.embedding.shared import SharedSpace
 from egosense.runtime.scoring.activity import SHIPPED_WEIGHT, Sample
 from egosense.runtime.scoring.vectors import SPACES, Vectors, unit
-from egosense.runtime.sounds.yamnet import SoundOdds, Yamnet
 from egosense.runtime.threads import single_threaded
+from egosense.runtime.windows.audio import rows_by_encoder
+from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.flow import DIRECTIONS
 from egosense.runtime.windows.tokens import Tokens, WindowTokens
 from egosense.sensors.chunks import Floats
@@ -34,19 +34,13 @@ RADIANS_PER_DECIBEL = np.pi / 120
 
 
 class Spaces:
-    def __init__(
-        self,
-        bundle: Bundle,
-        backend: Backend,
-        calibration: Calibration,
-        yamnet: Yamnet | None = None,
-    ) -> None:
-        self.shared = SharedSpace(bundle, backend) if bundle.manifest.shared else None
-        self._bundle = bundle
-        self._backend = backend
+    def __init__(self, encoders: Encoders, calibration: Calibration) -> None:
+        self._bundle = bundle = encoders.bundle
+        self._backend, self._sounds = encoders.backend, encoders.sounds
         self._calibration = calibration
-        self._yamnet = yamnet
-        digest = hashlib.sha256(repr((_VERSION, packaged_graph()[1], bool(yamnet))).encode())
+        self.shared = SharedSpace(bundle, self._backend) if bundle.manifest.shared else None
+        sounds = [encoder.identity for encoder in self._sounds]
+        digest = hashlib.sha256(repr((_VERSION, packaged_graph()[1], sounds)).encode())
         # A frozen model counts by its identity, whether or not its graph has been made yet.
         graphs = {k: v for k, v in bundle.manifest.graphs.items() if k not in FROZEN_MODELS}
         digest.update(msgspec.json.encode(msgspec.structs.replace(bundle.manifest, graphs=graphs)))
@@ -72,7 +66,8 @@ class Spaces:
     def general_samples(self) -> list[Sample]:
         """The background that ships, for the first window of a run."""
         general, arrays = dict(self._calibration.general), self._calibration.arrays
-        for space in general.keys() & {"audio", "yamnet"}:
+        # Each sound encoder's are stored as its summaries.
+        for space in (general.keys() & SPACES["audio"]) - {"loudness"}:
             general[space] = centred(arrays, space, general[space])
         samples = []
         for sensor, spaces in SPACES.items():
@@ -95,25 +90,18 @@ class Spaces:
         return vectors
 
     def _embed_audio(self, tokens: Tokens) -> Vectors:
-        arrays, pooled = self._calibration.arrays, self._bundle.manifest.audio.pooled_seconds
-        summary = summarise_audio(tokens, pooled is not None, arrays.get("audio_positions"))
-        vectors = {"audio": centred(arrays, "audio", summary)}
+        arrays, vectors = self._calibration.arrays, {}
+        for encoder, rows in zip(self._sounds, rows_by_encoder(tokens), strict=False):
+            vectors[encoder.space] = centred(arrays, encoder.space, encoder.summary(rows, arrays))
+            if encoder.class_names:
+                vectors["sound_classes"] = encoder.class_log_odds(rows)
         if tokens.descriptors is not None:
             vectors["loudness"] = summarise_loudness(tokens.descriptors[:, 0])
-            embeddings = tokens.descriptors[:, 1:]
-            if self._yamnet and embeddings.size:
-                vectors["yamnet"] = centred(arrays, "yamnet", summarise_yamnet(embeddings))
-                vectors["sound_classes"] = self._sound_odds.log_odds(embeddings)
         return vectors
 
     @cached_property
     def _motion(self) -> MotionSpaces:
         return MotionSpaces(self._bundle, self._backend)
-
-    @cached_property
-    def _sound_odds(self) -> SoundOdds:
-        assert self._yamnet
-        return SoundOdds(self._yamnet)
 
 
 def centred(arrays: Mapping[str, Floats], space: str, summaries: Floats) -> Floats:
@@ -142,25 +130,6 @@ def summarise_flow(histograms: Floats) -> Floats:
     return unit(np.sqrt(np.append(weights @ histograms / len(histograms), whole_scene)))
 
 
-def summarise_audio(tokens: Tokens, pooled: bool = True, positions: Floats | None = None) -> Floats:
-    """Each channel's mean and deviation over the window.
-
-    `positions` are the directions in which the encoder marks a token's place in its window. With
-    them left in, any two short segments from the same place would look alike.
-    """
-    if not pooled:
-        return np.concatenate([tokens.values.mean(axis=0), tokens.values.std(axis=0)])
-    means, deviations = np.split(tokens.values, 2, axis=1)
-    if positions is not None:
-        means = means - means @ positions.T @ positions
-    deviation = np.sqrt(means.var(axis=0) + (deviations**2).mean(axis=0))
-    return np.concatenate([means.mean(axis=0), deviation])
-
-
 def summarise_loudness(decibels: Floats) -> Floats:
     angle = RADIANS_PER_DECIBEL * decibels.max()
     return np.array([np.cos(angle), np.sin(angle)], np.float32)
-
-
-def summarise_yamnet(embeddings: Floats) -> Floats:
-    return np.sqrt(embeddings.clip(0).mean(axis=0))

@@ -34,7 +34,7 @@ class _Wording(Struct, frozen=True):
 @cache
 def builtin_sounds() -> Mapping[str, Classes]:
     """By activity. A built-in activity that is not here has no sound of its own."""
-    return msgspec.toml.decode(_packaged("builtin.toml"), type=dict[str, Classes])
+    return msgspec.toml.decode(_packaged("household.toml"), type=dict[str, Classes])
 
 
 class SoundNames:

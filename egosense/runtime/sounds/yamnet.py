@@ -1,8 +1,9 @@
 """YAMNet as it is stored in the home folder: sound to embeddings, and those to classes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -77,6 +78,11 @@ class Stored:
 
 
 class Yamnet:
+    """A `SoundEncoder` that runs beside the bundle's."""
+
+    rate = RATE
+    space = "yamnet"
+
     def __init__(self, stored: Stored, backend: Backend) -> None:
         self.identity = stored.index.identity
         self.class_names = stored.index.class_names
@@ -91,6 +97,27 @@ class Yamnet:
     def class_logits(self, embeddings: Floats) -> Floats:
         """(patches, 521), in the order of `class_names`."""
         return embeddings @ self._steps.class_weights.T + self._steps.class_biases
+
+    def encode(self, samples: Floats, count: int | None) -> Floats:
+        patches = self.patches(samples)
+        count = count or len(patches)
+        return patches[((np.arange(count) + 0.5) * len(patches) / count).astype(int)]
+
+    @staticmethod
+    def summary(rows: Floats, calibration: Mapping[str, Floats]) -> Floats:
+        return np.sqrt(rows.clip(0).mean(axis=0))
+
+    def class_log_odds(self, rows: Floats) -> Floats:
+        """The patches' odds are averaged, so one clear knock counts, and so does faint rain."""
+        margins = self.class_logits(rows) - self._thresholds
+        return np.logaddexp.reduce(margins) - math.log(max(len(margins), USUAL_PATCHES))
+
+    @cached_property
+    def _thresholds(self) -> Floats:
+        noises = [self.class_logits(self.patches(noise)) for noise in _steady_noises()]
+        loudest = np.max([logits.mean(axis=0) for logits in noises], axis=0)
+        usual = [0 if name in COMMON_CLASSES else HEARD_LOGIT for name in self.class_names]
+        return np.maximum(usual, loudest + ABOVE_NOISE)
 
 
 class DamagedYamnetError(InputError):
@@ -123,20 +150,6 @@ def stored_yamnet() -> Stored | None:
 def installed_yamnet(backend: Backend) -> Yamnet | None:
     stored = stored_yamnet()
     return Yamnet(stored, backend) if stored else None
-
-
-class SoundOdds:
-    def __init__(self, yamnet: Yamnet) -> None:
-        self._yamnet = yamnet
-        noises = [yamnet.class_logits(yamnet.patches(noise)) for noise in _steady_noises()]
-        loudest = np.max([logits.mean(axis=0) for logits in noises], axis=0)
-        usual = [0 if name in COMMON_CLASSES else HEARD_LOGIT for name in yamnet.class_names]
-        self._thresholds = np.maximum(usual, loudest + ABOVE_NOISE)
-
-    def log_odds(self, embeddings: Floats) -> Floats:
-        """The patches' odds are averaged, so one clear knock counts, and so does faint rain."""
-        margins = self._yamnet.class_logits(embeddings) - self._thresholds
-        return np.logaddexp.reduce(margins) - math.log(max(len(margins), USUAL_PATCHES))
 
 
 def _steady_noises() -> Iterator[Floats]:

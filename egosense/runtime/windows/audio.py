@@ -6,11 +6,9 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import soxr
 
-from egosense.runtime.sounds import yamnet
+from egosense.runtime.sounds.mel import packed_power
 from egosense.runtime.windows.encoders import Encoders
-from egosense.runtime.windows.mel import packed_power
 from egosense.runtime.windows.state import LIVE, STALE, STALE_SECONDS, WARMING_UP, SensorState
 from egosense.runtime.windows.tokens import Tokens
 from egosense.sensors.chunks import AudioChunk, Floats
@@ -30,10 +28,9 @@ MOST_REUSES = 3
 
 @dataclass(slots=True)
 class _Encoded:
-    # A row for each token. There are embeddings only with YAMNet.
+    # A row for each token.
     spectra: Floats
-    values: Floats
-    embeddings: Floats
+    by_encoder: list[Floats]
     reuses: int = 0
 
 
@@ -94,37 +91,30 @@ class AudioBuffer:
     def _tokens(self, sound: Floats, rate: int, *, offset: float) -> Tokens:
         seconds, pooled = len(sound) / rate, self._spec.pooled_seconds
         if pooled is None:
-            values, embeddings = self._encode(sound, rate, None)
+            values, *others = self._encoders.encode_sound(sound, rate, None)
         else:
-            values, embeddings = self._reuse_or_encode(sound, rate, max(round(seconds / pooled), 1))
+            values, *others = self._reuse_or_encode(sound, rate, max(round(seconds / pooled), 1))
         times = offset + (np.arange(len(values)) + 0.5) * seconds / len(values)
         levels = [[decibels(part)] for part in np.array_split(sound, len(values))]
-        descriptors = np.hstack([levels, embeddings], dtype=np.float32)
+        descriptors = np.hstack([levels, *others], dtype=np.float32)
         return Tokens(times.astype(np.float32), values, descriptors)
 
-    def _reuse_or_encode(self, sound: Floats, rate: int, count: int) -> tuple[Floats, Floats]:
+    def _reuse_or_encode(self, sound: Floats, rate: int, count: int) -> list[Floats]:
         """The last encoded window's tokens, if each piece of this one is like a piece of that."""
         last, spectra = self._last, _band_levels(sound, rate, count)
-        if last and last.reuses < MOST_REUSES and len(last.values) == count:
+        if last and last.reuses < MOST_REUSES and len(last.spectra) == count:
             differences = np.abs(spectra[:, None] - last.spectra).max(axis=2)
             if differences.min(axis=1).max() <= SAME_DECIBELS:
                 last.reuses += 1
-                nearest = differences.argmin(axis=1)
-                return last.values[nearest], last.embeddings[nearest]
-        self._last = _Encoded(spectra, *self._encode(sound, rate, count))
-        return self._last.values, self._last.embeddings
+                return [rows[differences.argmin(axis=1)] for rows in last.by_encoder]
+        self._last = _Encoded(spectra, self._encoders.encode_sound(sound, rate, count))
+        return self._last.by_encoder
 
-    def _encode(self, sound: Floats, rate: int, count: int | None) -> tuple[Floats, Floats]:
-        """The encoder's steps, pooled into `count` tokens, and YAMNet's embedding for each."""
-        values = self._encoders.encode_sound(_resampled(sound, rate, self._spec.rate))
-        if count:
-            spans = np.array_split(values, count)
-            values = np.array([np.concatenate([span.mean(0), span.std(0)]) for span in spans])
-        if not self._encoders.yamnet:
-            return values, values[:, :0]
-        patches = self._encoders.yamnet.patches(_resampled(sound, rate, yamnet.RATE))
-        nearest = ((np.arange(len(values)) + 0.5) * len(patches) / len(values)).astype(int)
-        return values, patches[nearest]
+
+def rows_by_encoder(tokens: Tokens) -> list[Floats]:
+    """The reverse of how `AudioBuffer` lays them out. Stored sound may have only the first's."""
+    has_second = tokens.descriptors is not None and tokens.descriptors.shape[1] > 1
+    return [tokens.values, np.asarray(tokens.descriptors)[:, 1:]] if has_second else [tokens.values]
 
 
 def decibels(samples: Floats) -> float:
@@ -141,10 +131,6 @@ def _band_levels(sound: Floats, rate: int, count: int) -> Floats:
     padded = cv2.copyMakeBorder(pieces, 0, 0, 0, size - pieces.shape[1], cv2.BORDER_CONSTANT)
     power = np.add.reduceat(packed_power(np.asarray(padded, np.float32)), firsts, axis=1)
     return 10 * np.log10(power / size**2 + SILENT_LEVEL**2)
-
-
-def _resampled(sound: Floats, rate: int, wanted: int) -> Floats:
-    return sound if rate == wanted else soxr.resample(sound, rate, wanted)
 
 
 def _is_silent(samples: Floats) -> bool:

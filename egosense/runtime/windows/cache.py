@@ -45,8 +45,8 @@ class TokenCache:
             source.fingerprint,
             [start or 0.0, end, self._hop_seconds, self._at_most],
         ]
-        if "audio" in used and self._encoders.yamnet:
-            key.append(self._encoders.yamnet.identity)
+        if "audio" in used:
+            key += [encoder.identity for encoder in self._encoders.sounds[1:]]
         return self._folder / hashlib.sha256(msgspec.json.encode(key)).hexdigest()[:32]
 
     def windows(

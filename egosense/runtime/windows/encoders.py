@@ -1,14 +1,14 @@
-"""A bundle's frozen video and audio stages."""
+"""A bundle's frozen video and audio stages, and any second sound encoder."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
+import soxr
 
 from egosense.runtime.backends.spec import Backend, Graph
 from egosense.runtime.bundle import Bundle
-from egosense.runtime.sounds.yamnet import Yamnet
-from egosense.runtime.windows.mel import kaldi_spectrogram, whisper_spectrogram
+from egosense.runtime.sounds.encoder import BundleSound, SoundEncoder
 from egosense.sensors.chunks import Floats, Pixels
 from egosense.sensors.names import Sensor
 
@@ -16,11 +16,16 @@ from egosense.sensors.names import Sensor
 class Encoders:
     """Each graph is loaded when first needed, so that an unused sensor costs no memory."""
 
-    def __init__(self, bundle: Bundle, backend: Backend, yamnet: Yamnet | None = None) -> None:
+    def __init__(
+        self, bundle: Bundle, backend: Backend, second_sound: SoundEncoder | None = None
+    ) -> None:
         self.bundle = bundle
-        self.yamnet = yamnet
+        self.sounds: list[SoundEncoder] = [
+            BundleSound(bundle.manifest.audio, lambda: self._graph("audio"))
+        ]
+        self.sounds += [second_sound] if second_sound else []
         self.graphs: dict[Sensor, Graph] = {}
-        self._backend = backend
+        self.backend = backend
         self._workers = ThreadPoolExecutor(backend.concurrency, "encoder")
         self._video_loading: Future[Graph] | None = None
 
@@ -43,14 +48,13 @@ class Encoders:
     def encode_frames(self, frames: Sequence[Pixels]) -> Floats:
         return self._graph("video").run({"frames": np.stack(frames)})["tokens"]
 
-    def encode_sound(self, samples: Floats) -> Floats:
-        """Sound at the bundle's rate, to the graph's steps in time order."""
-        spec = self.bundle.manifest.audio
-        spectrogram = kaldi_spectrogram if spec.spectrogram == "kaldi" else whisper_spectrogram
-        mel = spectrogram(samples, spec.bands)
-        # The first convolution halves the frames.
-        mel = mel[np.newaxis, :, : mel.shape[1] // 2 * 2]
-        return self._graph("audio").run({"mel": np.ascontiguousarray(mel, np.float32)})["tokens"]
+    def encode_sound(self, samples: Floats, rate: int, count: int | None) -> list[Floats]:
+        """Each sound encoder's rows, equally many: `count`, or else one for each of the first's."""
+        encoded: list[Floats] = []
+        for encoder in self.sounds:
+            own = samples if rate == encoder.rate else soxr.resample(samples, rate, encoder.rate)
+            encoded.append(encoder.encode(own, len(encoded[0]) if encoded else count))
+        return encoded
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
@@ -65,5 +69,5 @@ class Encoders:
 
     def _graph(self, sensor: Sensor) -> Graph:
         if sensor not in self.graphs:
-            self.graphs[sensor] = self._backend.load(*self.bundle.locate(sensor))
+            self.graphs[sensor] = self.backend.load(*self.bundle.locate(sensor))
         return self.graphs[sensor]

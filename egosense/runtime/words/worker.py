@@ -15,7 +15,7 @@ from egosense.runtime.backends.onnx_runtime import open_plain
 from egosense.runtime.backends.reference import Form, first_that_agrees
 from egosense.runtime.backends.spec import join_rows, split_rows
 from egosense.runtime.bundle import Bundle
-from egosense.runtime.words.tokens import token_ids
+from egosense.runtime.words.tokenizer import token_ids
 
 BATCH_SIZE = 16
 

@@ -1,10 +1,11 @@
 """The HTTP interface: all that the page does. Docstrings here become the OpenAPI description."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import JSONResponse
 
 from egosense.errors import NotFound
 from egosense.sensors.names import Sensor
@@ -13,6 +14,7 @@ from egosense.service.live_catalog import ActivityChange, ActivitySwitches, NewA
 from egosense.service.outputs.status import ActivitySummary, ExampleSummary, SensorStatus, Status
 from egosense.service.web.hub import Hub
 from egosense.service.web.state import AppState
+from egosense.service.web.warned import with_warnings
 
 
 def _get_state(request: Request) -> AppState:
@@ -102,10 +104,11 @@ def remove_activity(state: State, activity_id: str) -> None:
 teaching_routes = APIRouter(prefix="/api", tags=["teaching"])
 
 
-@teaching_routes.post("/teach")
-def teach(state: State, hub: MessageHub, lesson: LiveLesson) -> Taught:
+@teaching_routes.post("/teach", response_model=Taught)
+@with_warnings
+def teach(state: State, hub: MessageHub, lesson: LiveLesson) -> Response:
     """Replies when the take is over and saved. Meanwhile the status has it as `take`."""
-    return state.teacher.teach(lesson, hub.events())
+    return JSONResponse(asdict(state.teacher.teach(lesson, hub.events())))
 
 
 @teaching_routes.delete("/teach", status_code=204)

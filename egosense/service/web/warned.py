@@ -9,7 +9,8 @@ from typing import ParamSpec
 
 from fastapi import Response
 
-HEADER = "Egosense-Warnings"
+from egosense.api.registry import WARNINGS_HEADER
+
 # Clients refuse headers of more than a few kilobytes.
 MOST_BYTES = 4000
 
@@ -39,7 +40,7 @@ def with_warnings(route: Callable[Arguments, Response]) -> Callable[Arguments, R
         finally:
             logger.removeHandler(collector)
         if collector.messages:
-            response.headers[HEADER] = json.dumps(collector.messages)
+            response.headers[WARNINGS_HEADER] = json.dumps(collector.messages)
         return response
 
     return warned

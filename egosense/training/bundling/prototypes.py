@@ -15,6 +15,7 @@ from egosense.runtime.bundle import Bundle, BundledActivity
 from egosense.runtime.embedding.calibration import Calibration
 from egosense.runtime.embedding.spaces import Spaces
 from egosense.runtime.scoring.vectors import PRIOR_INPUTS, Vectors, unit
+from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.tokens import WindowTokens
 from egosense.sensors.chunks import Floats
 from egosense.training.data.samples import Indices, Samples
@@ -35,7 +36,7 @@ def trained_classes(
     """
     activities = []
     with closing(open_backend("onnxruntime", threads=1)) as backend:
-        spaces = Spaces(bundle, backend, Calibration.of(bundle))
+        spaces = Spaces(Encoders(bundle, backend), Calibration.of(bundle))
         for label in classes:
             own = taught[taught.labels == label]
             # A clip that is listed twice is still one window.

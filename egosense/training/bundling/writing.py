@@ -19,9 +19,10 @@ from egosense.runtime.bundle import FORMAT_VERSION, Bundle, PlattScale, SharedSp
 from egosense.runtime.bundle_writer import is_in_cache
 from egosense.runtime.embedding.calibration import ARRAYS_NAME, read_arrays, write_arrays
 from egosense.runtime.embedding.motion import packaged_graph
-from egosense.runtime.embedding.spaces import summarise_audio, summarise_video
+from egosense.runtime.embedding.spaces import summarise_video
 from egosense.runtime.embedding.summaries import SUMMARIES
 from egosense.runtime.scoring.vectors import SENSOR_OF
+from egosense.runtime.sounds.encoder import mean_and_deviation
 from egosense.runtime.windows.tokens import Tokens, WindowTokens
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import SENSORS, Sensor, Subset, subset_name, subsets
@@ -136,7 +137,7 @@ def _centre(result: TrainingResult, choice: EncoderChoice, sensor: Sensor) -> Fl
     if sensor == "video":
         return np.mean([summarise_video(part) for part in parts], axis=0)
     is_pooled = bool(choice.bundle.manifest.audio.pooled_seconds)
-    return np.mean([summarise_audio(part, is_pooled) for part in parts], axis=0)
+    return np.mean([mean_and_deviation(part.values, is_pooled) for part in parts], axis=0)
 
 
 @torch.no_grad()

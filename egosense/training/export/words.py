@@ -13,7 +13,7 @@ import torch
 
 from egosense.models.encoders.siglip import SiglipWords
 from egosense.runtime.backends.spec import BATCH, Axis, GraphSpec
-from egosense.runtime.words.tokens import LENGTH, TOKENIZER_NAME, token_ids
+from egosense.runtime.words.tokenizer import LENGTH, TOKENIZER_NAME, token_ids
 from egosense.training.export import layers
 from egosense.training.export.graphs import reference_cases, seal_graph
 from egosense.training.export.layers import BlockWeights, Dense, Norm, array, siglip_blocks

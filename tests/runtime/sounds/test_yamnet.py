@@ -9,7 +9,7 @@ from egosense.runtime.backends.onnx_runtime import SessionGraph, session_options
 from egosense.runtime.backends.reference import TOLERANCES, load_cases, worst_error
 from egosense.runtime.backends.tensorrt.build import build_engine
 from egosense.runtime.sounds.names import SoundNames, builtin_sounds
-from egosense.runtime.sounds.yamnet import PATCH_SAMPLES, RATE, SoundOdds
+from egosense.runtime.sounds.yamnet import PATCH_SAMPLES, RATE
 from egosense.sensors.files.manifest import read_manifest
 from tests.needs import need
 from tests.runtime.backends.tensorrt.test_real_builds import product  # noqa: F401
@@ -74,17 +74,14 @@ def test_its_half_precision_form_passes_the_check_that_a_gpu_makes(stored):
     assert worst_error(graph, load_cases(stored.folder / spec.reference)) < TOLERANCES["fp16"]
 
 
-@pytest.fixture(scope="module")
-def odds(yamnet):
-    return SoundOdds(yamnet)
-
-
-def heard(yamnet, odds, samples, wanted):
-    by_class = dict(zip(yamnet.class_names, odds.log_odds(yamnet.patches(samples)), strict=True))
+def heard(yamnet, samples, wanted):
+    by_class = dict(
+        zip(yamnet.class_names, yamnet.class_log_odds(yamnet.patches(samples)), strict=True)
+    )
     return [max((by_class[name] for name in classes), default=-np.inf) for classes in wanted]
 
 
-def test_sounds_are_found_by_their_names_in_a_hissing_room(yamnet, odds, data):
+def test_sounds_are_found_by_their_names_in_a_hissing_room(yamnet, data):
     rows = [row for row in read_manifest(data / "esc10" / "manifest.csv") if row.split == "test"]
     labels = sorted({row.label for row in rows})
     matches = list(map(SoundNames(yamnet.class_names).match_classes, labels))
@@ -92,7 +89,7 @@ def test_sounds_are_found_by_their_names_in_a_hissing_room(yamnet, odds, data):
     for row in rows[::2]:
         clip = read_sound(row.path)
         room = np.random.default_rng(0).normal(0, 0.002, len(clip)).astype(np.float32)
-        scores = heard(yamnet, odds, clip + room, matches)
+        scores = heard(yamnet, clip + room, matches)
         if max(scores) > 0:
             right += labels[np.argmax(scores)] == row.label
             wrong += labels[np.argmax(scores)] != row.label
@@ -101,10 +98,10 @@ def test_sounds_are_found_by_their_names_in_a_hissing_room(yamnet, odds, data):
 
 
 @pytest.mark.parametrize("seconds", [0.5, 5, 15])
-def test_silence_hiss_and_hum_name_nothing(yamnet, odds, seconds):
+def test_silence_hiss_and_hum_name_nothing(yamnet, seconds):
     hiss = sound("hiss", seconds, seed=1)
     phase = 2 * np.pi * 50 * np.arange(len(hiss), dtype=np.float32) / RATE
     hum = 0.02 * np.sin(phase) + 0.01 * np.sin(3 * phase)
     everyday = [*builtin_sounds().values(), ["Wind", "Rain", "Water", "Music", "Engine", "Snoring"]]
     for samples in (0 * hiss, hiss / 300, hiss / 50, hiss, hum, hum + hiss / 50):
-        assert max(heard(yamnet, odds, samples, everyday)) < 0
+        assert max(heard(yamnet, samples, everyday)) < 0

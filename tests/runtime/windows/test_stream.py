@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from msgspec import structs
 
+from egosense.runtime.sounds.mel import whisper_spectrogram
 from egosense.runtime.windows.encoders import Encoders
-from egosense.runtime.windows.mel import whisper_spectrogram
 from egosense.runtime.windows.packing import pack_windows, unpack_windows
 from egosense.runtime.windows.stream import WindowStream
 from egosense.sensors.chunks import AudioChunk, ImuChunk, VideoFrame
@@ -136,7 +136,7 @@ def test_a_steady_sound_borrows_its_tokens_and_a_new_one_is_encoded_at_once(mode
     stream = filled(model.encoders, sound_chunks("hiss", 0, 9), sound_chunks("beeps", 9, 10))
     encode, encoded = model.encoders.encode_sound, []
     monkeypatch.setattr(
-        model.encoders, "encode_sound", lambda sound: encoded.append(end) or encode(sound)
+        model.encoders, "encode_sound", lambda *sound: encoded.append(end) or encode(*sound)
     )
     for end in range(5, 11):
         assert len(stream.cut(end - 5, end).tokens["audio"].times) == 10

@@ -3,7 +3,7 @@ import pytest
 
 from egosense.runtime.words import embed
 from egosense.runtime.words.embed import embed_words
-from egosense.runtime.words.tokens import token_ids
+from egosense.runtime.words.tokenizer import token_ids
 
 
 def test_ids_are_lower_case_ended_and_padded(default_bundle):

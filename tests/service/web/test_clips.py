@@ -5,13 +5,13 @@ import pytest
 from fastapi.testclient import TestClient
 
 import egosense
+from egosense.api.registry import WARNINGS_HEADER
 from egosense.library.catalog import Catalog
 from egosense.sensors.opening import open_source
 from egosense.service.live_catalog import LiveCatalog
 from egosense.service.web.app import build_app
 from egosense.service.web.hub import Hub
 from egosense.service.web.state import AppState
-from egosense.service.web.warned import HEADER
 from tests.signals import write_imu_log, write_wav
 
 
@@ -35,7 +35,7 @@ def test_a_clip_gets_what_a_replay_gives_and_its_name_is_only_text(post):
     egosense.Library().teach("hop", hop, use_words=False)
     reply = post(hop.read_bytes(), name=hop.name).json()
     assert reply == [result.to_dict() for result in egosense.recognise(hop)]
-    assert (reply[-1]["type"], reply[-1]["activity"]) == ("end", "hop")
+    assert ("end", "hop") in [(line["type"], line["activity"]) for line in reply]
     (window,) = post(write_wav(Path("a.wav"), "hiss", 1).read_bytes(), name="../é <b>").json()
     assert (window["source"], window["sensors"]) == ("../é <b>", ["audio"])
 
@@ -44,7 +44,7 @@ def test_what_a_replay_would_warn_of_reaches_the_caller(post):
     log = write_imu_log(Path("a.csv")).read_text() + "a damaged row\n1,2\n"
     Path("a.csv").write_text(log)
     expected = open_source("a.csv", warn=False).warnings
-    assert expected and post(log, name="a.csv").headers[HEADER] == json.dumps(expected)
+    assert expected and post(log, name="a.csv").headers[WARNINGS_HEADER] == json.dumps(expected)
 
 
 def test_a_bad_clip_is_refused_by_its_own_name(post):

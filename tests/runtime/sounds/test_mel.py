@@ -1,6 +1,6 @@
 import numpy as np
 
-from egosense.runtime.windows.mel import kaldi_spectrogram
+from egosense.runtime.sounds.mel import kaldi_spectrogram
 
 
 def test_it_is_what_the_audio_spectrogram_transformer_is_given():
