@@ -287,11 +287,8 @@ class Service:
             return status
         coming = ("live", "warming up", "standby")
         in_use = [name for name, sensor in sensors.items() if sensor.state in coming]
-        scored = self.last_window.scores
-        judges = {
-            # One that has a score can be judged, if only by what the camera taught in this run.
-            activity.name: in_use if activity.name in scored else activity.sensors
-            for activity in self.live_catalog.activities
-            if activity.enabled
-        }
-        return replace(status, advice=advice(judges, in_use=in_use, available=sensors))
+        enabled = [activity for activity in self.live_catalog.activities if activity.enabled]
+        judges = {activity.name: activity.sensors for activity in enabled}
+        context = {activity.name for activity in enabled if not activity.events}
+        hint = advice(judges, in_use=in_use, available=sensors, context=context)
+        return replace(status, advice=hint)

@@ -102,3 +102,9 @@ def test_a_command_runs_on_the_events_of_a_paced_replay_only(egosense, data, tmp
     outcome = egosense("replay", *options, "--speed", 2, "--port", 0)
     heard = [json.loads(line) for line in (tmp_path / "heard").read_text().splitlines()]
     assert heard == outcome.lines("start") + outcome.lines("end")
+
+
+def test_a_place_is_in_the_summary_and_the_advice_misses_no_context(egosense, data):
+    outcome = egosense("replay", data / "house" / "0.mp4", "--end", 6)
+    assert outcome.out.split("In all:")[1].split()[-1] == "place"
+    assert "cannot judge" in outcome.err and "still" not in outcome.err

@@ -170,9 +170,11 @@ def _at_full_speed(outputs: "Outputs", settings: "ReplaySettings") -> Play:
 
     def play(catalog: "Catalog", source: "Source") -> None:
         used = [sensor for sensor in source.sensors if sensor in settings.options.sensors]
+        judges = catalog.judging_sensors()
+        context = {activity.name for activity in catalog.activities if activity.is_context}
         if not used:
             log.warning("--sensors leaves out all that %s has.", source.name)
-        elif hint := advice(catalog.judging_sensors(), in_use=used, available=source.sensors):
+        elif hint := advice(judges, in_use=used, available=source.sensors, context=context):
             warn_once("%s", hint)
         for result in watched(settings.replay(catalog, source), source.name, source.duration):
             outputs.write(result)

@@ -14,11 +14,14 @@ def advice(
     *,
     in_use: Collection[Sensor],
     available: Collection[Sensor],
+    context: Collection[str] = (),
 ) -> str:
-    """`judges` has, for each activity, the sensors that can judge it."""
+    """`judges` has each activity's sensors. Nobody waits for `context`, so it is not missed."""
     if not judges:
         return "No activity is enabled. Add one with `egosense activities add NAME`."
-    unjudged = [name for name, able in judges.items() if not set(able) & set(in_use)]
+    unjudged = [
+        name for name, able in judges.items() if name not in context and not {*able} & {*in_use}
+    ]
     if not unjudged or not in_use:
         return ""
     names = ", ".join(unjudged[:MAX_NAMES])

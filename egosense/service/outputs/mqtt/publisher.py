@@ -104,10 +104,9 @@ class MqttPublisher:
             for entity in sensor_entities(self._topics, sensor, commands=self._commands):
                 yield entity, True
         in_use = {name for name, own in status.sensors.items() if own.state in ("live", "standby")}
-        scored = self._window.scores if self._window else {}
         tracks: dict[str, bool] = {}
         for activity in enabled:
-            is_judged = activity.name in scored or not in_use.isdisjoint(activity.sensors)
+            is_judged = not in_use.isdisjoint(activity.sensors)
             tracks[activity.track] = tracks.get(activity.track, False) or is_judged
             for entity in activity_entities(self._topics, activity) if activity.events else ():
                 yield entity, is_judged

@@ -16,7 +16,6 @@ export function drawNow() {
   const ranked = Object.entries(window?.scores ?? {}).sort((a, b) => b[1] - a[1]);
   const [verdict, detail] = describe(window, ranked);
   setText(byId("verdict"), verdict);
-  byId("verdict").title = verdict;
   setMessage(byId("verdict-detail"), detail);
   drawTracks(window?.tracks ?? {});
   byId("verdict").classList.toggle("known", Boolean(window?.activity));
@@ -36,7 +35,7 @@ export function blankNow(verdict) {
 
 function drawTracks(said) {
   const tracks = inOrder([...BUILT_IN_TRACKS, ...Object.keys(said)]);
-  const cell = (track) => element("div", { className: said[track] ? "" : "dim", title: said[track] ?? "" }, element("dt", {}, track), element("dd", {}, said[track] ?? "–"));
+  const cell = (track) => element("div", { className: said[track] ? "" : "dim" }, element("dt", {}, track), element("dd", {}, said[track] ?? "–"));
   byId("tracks").replaceChildren(...tracks.map(cell));
 }
 
