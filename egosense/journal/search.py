@@ -118,7 +118,9 @@ def _warn_of_unsearched(index: WindowIndex, judging: Sequence[Sensor]) -> None:
     keys = list(dict.fromkeys(block.recording for block in left_out))
     names = [index.journal.store.recording(key).source for key in keys[:MOST_NAMED]]
     names += [f"{len(keys) - MOST_NAMED} more"] * (len(keys) > MOST_NAMED)
-    needs_yamnet = not index.journal.model.yamnet and any("audio" in b.sensors for b in left_out)
+    needs_yamnet = not index.journal.model.sound_classes and any(
+        "audio" in b.sensors for b in left_out
+    )
     log.warning(
         "%s could not be searched, since its sensors cannot judge those words: %s.%s",
         duration(spans.seconds_in(block.period for block in left_out)),
