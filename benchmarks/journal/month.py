@@ -72,7 +72,7 @@ def month(context: BenchmarkContext) -> None:
     _time("a week's, of a frequent one", lambda: backtest(journal(), "frequent", week).events)
     _time("a round of review", lambda: review(journal(), "lasting"))
     _time("what recurs", lambda: recurring(journal()))
-    _time("a day worked out again", lambda: Journal(core=journal()).recognise_again(*dates))
+    _time("a day worked out again", lambda: [Journal(core=journal()).recognise_again(*dates)])
 
 
 def _ten_minutes(context: BenchmarkContext) -> list[EncodedWindow]:
