@@ -65,7 +65,7 @@ def test_the_phones_token_reaches_only_its_own_routes(urls):
 
 
 def test_bad_uploads_are_told_why_and_the_phone_switches_only_its_own_sensors(urls):
-    switches = {"video": False, "audio": False}
+    switches = {"video": [False, 0], "audio": [False, 0]}
     good = msgspec.msgpack.encode({"sent": 1, "problems": {}, "switches": switches})
     with client(urls[1], PHONE_PAGE_TOKEN) as phone:
 

@@ -28,10 +28,11 @@ const read = ({ value }) => (/^\d+(:\d+){0,2}([.,]\d+)?$/.test(value.trim()) ? v
 // It takes half of the event, with the sensor that named it.
 function isWrong({ activity_id, start, end, evidence = {} }) {
   const [decider] = Object.keys(evidence).sort((a, b) => evidence[b] - evidence[a]);
-  const shared = (state.activities.find(({ id }) => id === activity_id)?.examples ?? [])
-    .filter(({ is_counter, place, sensors }) => is_counter && place?.recording === state.status.recording && (!decider || sensors.includes(decider)))
-    .reduce((sum, { place }) => sum + Math.max(0, Math.min(end, place.end) - Math.max(start, place.start)), 0);
-  return shared > 0 && 2 * shared >= end - start;
+  const denied = (state.activities.find(({ id }) => id === activity_id)?.examples ?? [])
+    .filter(({ is_counter, place, sensors }) => is_counter && place?.recording === state.status.recording && (!decider || sensors.includes(decider)));
+  const shared = denied.reduce((sum, { place }) => sum + Math.max(0, Math.min(end, place.end) - Math.max(start, place.start)), 0);
+  // One that was marked while it went on stays marked, however long it then takes to end.
+  return shared > 0 && (2 * shared >= end - start || denied.some(({ place }) => Math.abs(place.start - start) <= 0.1));
 }
 
 function place(target, from, to) {
