@@ -98,9 +98,9 @@ def look_back(journal: JournalContext, period: Period, names: Sequence[str]) -> 
         return
     span = f"{clock(found[0].start)} to {clock(found[0].end)}"
     logger.info("\nIt says nothing of the cat. A search for %r finds %s.", CAT_QUESTION, span)
-    logger.info(
-        "One answer corrects that. %s", answer(journal, CAT.activity, yes=[found[0].id]).message
-    )
+    # Its message may advise a command, which would change the user's library and not the demo's.
+    answer(journal, CAT.activity, yes=[found[0].id])
+    logger.info("One answer corrects that. That moment is now an example of %r.", CAT.activity)
     rewrite_diary(
         journal.store, Catalog(journal.model, journal.library, [*names, CAT.activity]), period
     )

@@ -1,9 +1,12 @@
 import json
 
 import pytest
+from rich.console import Console
 
 from egosense.service.outputs.destinations import Destinations
 from egosense.service.outputs.lines import plain_line
+from egosense.service.outputs.live_view import draw
+from egosense.service.outputs.status import Status
 from egosense.wording import clock, duration
 from tests.service.outputs.results import outing, recording, window
 
@@ -68,3 +71,15 @@ def test_the_lines_name_every_track_and_the_summary_adds_each_up(capsys):
         "1 × kitchen 12 s place",
         "1 × talking 5 s sound",
     ]
+
+
+def test_the_live_view_has_the_other_tracks_on_one_line_and_keeps_its_height():
+    def rows(result):
+        console = Console(width=60)
+        with console.capture() as captured:
+            console.print(draw(Status("run", "live", 1.0, {}), result, keys="", width=60))
+        return [row.strip("│ ") for row in captured.get().splitlines()]
+
+    shown = rows(window(1.0, "cooking", task="cooking", body="still", place="kitchen"))
+    assert shown[1:3] == ["cooking", "body: still · place: kitchen"]
+    assert len(shown) == len(rows(window(1.0))) == len(rows(window(1.0, place="hall " * 30)))

@@ -128,6 +128,7 @@ def test_a_day_is_episodes_under_its_totals_and_any_other_is_a_click_away(page, 
         cards.last.get_by_label("What was this?").fill(NAME)
         page.keyboard.press("Enter")
         expect(cards.last.locator("h3")).to_contain_text(NAME)
+        expect(page.locator("#toast")).to_contain_text("This day:")
         assert page.evaluate("document.documentElement.scrollWidth") <= 340
         page.get_by_role("button", name="Undo").click()
         expect(cards.last.locator("h3")).not_to_contain_text(NAME)
@@ -173,3 +174,20 @@ def test_review_and_search_take_back_and_teach_only_what_was_meant(page, day, ho
         for tab in ("Diary", "Search"):
             page.get_by_role("link", name=tab).click()
         expect(page.get_by_label("Search the journal")).to_have_value("When was it beeping?")
+        page.get_by_label("Search the journal").fill("beeping")
+        page.keyboard.press("Enter")
+        expect(page.locator("#search-note")).to_contain_text("2 times")
+
+
+def test_a_search_says_when_nothing_matches_and_folds_the_nearest_away(page, home, data):  # noqa: F811
+    Journal().add(data / "gopro" / "max.mp4")
+    with Running("dashboard", "--port", 0, home=home, json=False) as service:
+        page.goto(service.address)
+        page.get_by_role("link", name="Search").click()
+        page.get_by_label("Search the journal").fill("swimming with dolphins")
+        page.keyboard.press("Enter")
+        expect(page.locator("#search-note")).to_contain_text("Nothing in the journal matches")
+        expect(page.locator("#search-view .moment:visible")).to_have_count(0)
+        page.get_by_text("The nearest anyway").click()
+        page.locator("#nearest").get_by_title("Open this day").first.click()
+        expect(page.locator(".episode")).to_have_count(1)

@@ -3,11 +3,11 @@
 import { drawLanes, totalsList } from "./day-lanes.js";
 import { byId, dayName, duration, element, oneAtATime, percent, setText } from "./dom.js";
 import { drawEpisodes } from "./episodes.js";
-import { drawJournal, inZone } from "./journal.js";
+import { dates, drawJournal, inZone, midnight, workOutAgain } from "./journal.js";
 import { fetchFile } from "./media.js";
 import { request, toast } from "./requests.js";
 import { state } from "./state.js";
-import { tinted } from "./tracks.js";
+import { inOrder, tinted } from "./tracks.js";
 import { currentView, go, link, onView, showView } from "./views.js";
 
 const LEAST_REFRESH_MILLISECONDS = 3000;
@@ -17,12 +17,7 @@ const REFRESH_SHARE = 0.05;
 let day = midnight(new Date());
 let refreshAt = 0;
 
-function midnight(date, later = 0) {
-  return new Date(date.getFullYear(), date.getMonth(), date.getDate() + later);
-}
-
 const monday = () => midnight(day, -((day.getDay() + 6) % 7));
-const dates = (first, days) => inZone({ from: first.toISOString(), to: midnight(first, days).toISOString() });
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
 onView("diary", async (values, isCurrent) => {
@@ -83,7 +78,7 @@ function drawWeek(week) {
     const spent = tracks.get(track) ?? tracks.set(track, new Map()).get(track);
     for (const [name, seconds] of Object.entries(own)) spent.set(name, (spent.get(name) ?? 0) + seconds);
   }
-  byId("week-totals").replaceChildren(...[...tracks].flatMap(([track, spent]) => [element("h3", {}, track), totalsList(`week ${track}`, [...spent])]));
+  byId("week-totals").replaceChildren(...inOrder([...tracks.keys()]).flatMap((track) => [element("h3", {}, track), totalsList(`week ${track}`, [...tracks.get(track)])]));
 }
 
 // The diary of today grows while it is looked at.
@@ -112,9 +107,7 @@ byId("later").onclick = () => turn(true);
 
 byId("again").onclick = oneAtATime(async () => {
   toast("Going through the day again…");
-  if (!(await request("POST", `diary/again?${dates(day, 1)}`))) return;
-  toast("The day is worked out again, with all that you have taught.");
-  showView();
+  await workOutAgain(day);
 });
 
 byId("export").onsubmit = oneAtATime(async ({ target, submitter }) => {

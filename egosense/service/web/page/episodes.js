@@ -1,7 +1,7 @@
 // A day as a column of cards, each with its entries folded inside.
 
 import { button, byId, count, duration, element, fromTemplate, setText, syncChildren, timeOfDay } from "./dom.js";
-import { inZone } from "./journal.js";
+import { inZone, workOutAgain } from "./journal.js";
 import { mediaOf } from "./media.js";
 import { answer, momentCard, nameForm } from "./moments.js";
 import { request, toast } from "./requests.js";
@@ -69,11 +69,17 @@ async function nameEpisode(episode, activity) {
   const undo = async () => {
     for (const change of new Set(taught.map((each) => each.change))) if (!(await request("POST", `changes/${change}/undo`))) return;
     toast("The name is taken back.");
-    showView();
+    corrected(episode);
   };
   toast(taught.at(-1).message, { undo });
-  showView();
+  corrected(episode);
   return true;
+}
+
+// The correction shows at once, and what follows from it when that is known.
+function corrected({ utc }) {
+  showView();
+  workOutAgain(new Date(utc));
 }
 
 function entryRow() {
@@ -94,7 +100,7 @@ function drawEntry(row, entry) {
 
 function entryCard({ entry }) {
   const { id, activity } = entry;
-  const say = async (answers) => (await answer({ activity, ...answers }, showView)) && showView();
+  const say = async (answers) => (await answer({ activity, ...answers }, () => corrected(entry))) && corrected(entry);
   const really = nameForm("It was really…", "Change", (name) => say({ no: [id], really: name }));
   really.prepend(button("Right", () => say({ yes: [id] })), button("Wrong", () => say({ no: [id] }), "danger"));
   return momentCard(entry, really);

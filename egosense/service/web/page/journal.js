@@ -1,8 +1,8 @@
 // The journal's own controls: its switch, adding recordings, and forgetting.
 
 import { button, byId, count, dayAndTime, dayName, duration, element, forPage, oneAtATime, setText } from "./dom.js";
-import { request, toast } from "./requests.js";
-import { link, showView } from "./views.js";
+import { addToToast, request, toast } from "./requests.js";
+import { currentView, link, showView } from "./views.js";
 
 const megabytes = (bytes) => `${(bytes / 1e6).toLocaleString([], { maximumFractionDigits: bytes < 1e7 ? 1 : 0 })} MB`;
 const instant = (field) => new Date(field.value).toISOString();
@@ -11,6 +11,17 @@ const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 // A query whose days are this browser's.
 export const inZone = (values) => new URLSearchParams({ ...values, zone });
+
+export const midnight = (date, later = 0) => new Date(date.getFullYear(), date.getMonth(), date.getDate() + later);
+
+export const dates = (first, days) => inZone({ from: first.toISOString(), to: midnight(first, days).toISOString() });
+
+// Recognises that day again, with all that has been taught, and says what changed.
+export async function workOutAgain(date) {
+  const revision = await request("POST", `diary/again?${dates(midnight(date), 1)}`);
+  if (revision) addToToast(`This day: ${revision.message}`);
+  if (currentView().name === "diary") showView();
+}
 
 // Resolves to the journal's status, or to null.
 export async function drawJournal() {

@@ -18,6 +18,13 @@ export function toast(text, { error = false, undo = null } = {}) {
   toastTimer = setTimeout(() => (box.hidden = true), TOAST_MILLISECONDS);
 }
 
+// For what follows from the last message, whose Undo stays.
+export function addToToast(text) {
+  const box = byId("toast");
+  if (box.hidden) toast(text);
+  else toast(`${box.firstElementChild.textContent} ${text}`, { undo: byId("undo").onclick, error: box.classList.contains("error") });
+}
+
 const dismissed = new Set();
 
 // Apart from the toast, which the next message replaces.

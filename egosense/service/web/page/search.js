@@ -1,6 +1,7 @@
 // Finding moments by words or by likeness, and teaching one.
 
 import { button, byId, element, percent, setText } from "./dom.js";
+import { inZone } from "./journal.js";
 import { answer, momentCard } from "./moments.js";
 import { request } from "./requests.js";
 import { go, onView } from "./views.js";
@@ -11,25 +12,30 @@ const NOTHING = "Nothing in the journal can be found that way. Words find pictur
 
 const form = byId("search-form");
 const name = byId("teach-as");
+const nearest = byId("nearest");
 let namedFor = null;
 
 onView("search", async (values, isCurrent) => {
   const [words, like] = [values.get("words"), values.get("like")];
   form.elements.words.value = words ?? "";
   byId("results").replaceChildren();
-  byId("teach-results").hidden = true;
+  byId("teach-results").hidden = nearest.hidden = true;
   setText(byId("search-note"), words || like ? "Searching…" : "Describe a moment, in any words. Or open one in the diary and ask for more like it.");
   if (!words && !like) return form.elements.words.focus();
-  const found = await request("GET", `search?${values}&top=${SHOWN}`);
+  const found = await request("GET", `search?${inZone({ ...Object.fromEntries(values), top: SHOWN })}`);
+  const tally = found?.length && words ? await request("GET", `search/tally?${inZone({ words })}`, undefined, { quiet: true }) : null;
   const isEmpty = found?.length === 0 && !(await request("GET", "journal"))?.recordings;
   if (!isCurrent()) return;
-  const note = like ? `Moments that ${LIKE[values.get("sensors")] ?? "are like"} that one, best first.` : "Best first.";
-  setText(byId("search-note"), !found ? "" : isEmpty ? "The journal is empty. Switch it on, or add recordings, under Diary." : found.length ? note : NOTHING);
+  const [matches, others] = [true, false].map((isMatch) => (found ?? []).filter(({ match }) => match === isMatch));
+  const ranking = like ? `Moments that ${LIKE[values.get("sensors")] ?? "are like"} that one, best first.` : "These match, best first.";
+  const note = tally?.message ?? (matches.length ? ranking : "Nothing in the journal matches that.");
+  setText(byId("search-note"), !found ? "That could not be searched for." : isEmpty ? "The journal is empty. Switch it on, or add recordings, under Diary." : found.length ? note : NOTHING);
   byId("teach-results").hidden = !found?.length;
   // A name from another search would be taught by mistake.
   if (namedFor !== String(values)) name.value = words && !words.includes("?") ? words : "";
   namedFor = String(values);
-  byId("results").replaceChildren(...(found ?? []).map(resultCard));
+  byId("results").replaceChildren(...matches.map(resultCard));
+  Object.assign(nearest, { hidden: !others.length, open: false }).lastChild.replaceChildren(...others.map(resultCard));
 });
 
 function resultCard(moment) {
