@@ -59,8 +59,8 @@ def decode(activities: Sequence[Activity], windows: Steps, segments: Steps) -> l
     return sorted(bouts, key=lambda bout: (bout.start, bout.row))
 
 
-def viterbi(chain: Chain, emissions: np.ndarray) -> np.ndarray:
-    """The likeliest state at each step. `emissions` is (step, state)."""
+def viterbi(chain: Chain, emissions: np.ndarray, seconds: float) -> np.ndarray:
+    """The likeliest state at each step. `emissions` is (step, state), and covers `seconds`."""
     # Nothing begins or ends amid steps at which no name passes, so those go by as one.
     is_quiet, is_judged = emissions.max(axis=1) <= 0, np.isfinite(emissions)
     goes_on = is_quiet[1:] & is_quiet[:-1] & (is_judged[1:] == is_judged[:-1]).all(axis=1)
@@ -69,14 +69,16 @@ def viterbi(chain: Chain, emissions: np.ndarray) -> np.ndarray:
     for emission in np.add.reduceat(emissions, firsts):
         totals, before = chain.step(totals, emission)
         trail.append(before)
-    states = [totals.argmax()]
+    # The last activity is left too, but a short clip cannot be asked for more than it could show.
+    states = [(totals - chain.exit_costs.clip(max=seconds / 4)).argmax()]
     for before in trail[:0:-1]:
         states.append(before[states[-1]])
     return np.repeat(states[::-1], np.diff(firsts, append=len(emissions)))
 
 
 def _bouts(chain: Chain, steps: Steps, margins: np.ndarray) -> Iterator[Bout]:
-    states = viterbi(chain, chain.emissions(margins, (steps.ends - steps.starts)[:, None]))
+    seconds = steps.ends - steps.starts
+    states = viterbi(chain, chain.emissions(margins, seconds[:, None]), seconds.sum())
     for run in np.split(np.arange(len(states)), np.flatnonzero(np.diff(states)) + 1):
         column = states[run[0]] - 1
         if column < 0 or not len(passing := run[margins[run, column] > 0]):

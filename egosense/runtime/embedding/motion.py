@@ -22,6 +22,10 @@ SPACES = ("motion", "posture")
 MAX_PATCHES = 20
 # What a body does when it does nothing else. The level of its motion tells them apart.
 FALLBACKS = ("still", "moving about")
+# The network's odds are softened for new people, and top out near 2 to 1 even for a clear walk.
+CLASS_SLOPE = 2.5
+# Its bars treat every motion as rare, and walking is not.
+WALKING_LOG_ODDS = 1.0
 # Log-odds for each factor of e in that level.
 STILL_SLOPE = 2.0
 
@@ -60,7 +64,8 @@ class MotionSpaces:
         level = float(np.mean(motion_levels(tokens).clip(1e-3, _LARGEST_READING)))
         still = STILL_SLOPE * math.log(MOVING["imu"] / level)
         levels = np.array([still, -still], np.float32)
-        return spaces | {"motion_classes": means["activities"], "level_classes": levels}
+        classes = CLASS_SLOPE * means["activities"] + _prior_log_odds()
+        return spaces | {"motion_classes": classes, "level_classes": levels}
 
     def _embed_patches(self, patches: Floats) -> dict[str, np.ndarray]:
         samples = patches.astype(np.float32).reshape(len(patches) * self._patch, -1)
@@ -84,6 +89,11 @@ def packaged_graph() -> tuple[Path, GraphSpec]:
 def motion_class_names() -> tuple[str, ...]:
     """The activities that an IMU recognises untaught."""
     return _packaged().activities
+
+
+@cache
+def _prior_log_odds() -> Floats:
+    return np.array([WALKING_LOG_ODDS * (n == "walking") for n in motion_class_names()], np.float32)
 
 
 @cache

@@ -125,6 +125,10 @@ def test_a_clip_shorter_than_the_usual_duration_is_still_named():
     assert hindsight([activity("a", usual_seconds=300)], [0.9] * 6) == [("a", 0, 6)]
 
 
+def test_a_glimpse_at_the_very_end_of_a_recording_is_no_entry():
+    assert hindsight([activity("a", usual_seconds=30)], [0.01] * 120 + [0.9] * 3) == []
+
+
 def test_live_the_end_of_a_long_activity_is_known_within_half_a_minute():
     events, _ = follow([activity("a", usual_seconds=300)], [0.95] * 200 + [0.01] * 100)
     assert (events[1].time, events[1].decided) == (197.5, 231)
@@ -214,7 +218,8 @@ def test_viterbi_finds_a_path_that_no_other_beats(margins):
     def total(states):
         changes = [(a, b) for a, b in itertools.pairwise(states) if a != b]
         costs = sum(chain.exit_costs[a] + chain.entry_costs[b] for a, b in changes)
-        return emissions[range(len(states)), states].sum() - costs - 2 * bool(states[0])
+        ends = 2 * bool(states[0]) + min(chain.exit_costs[states[-1]], len(margins) / 2)
+        return emissions[range(len(states)), states].sum() - costs - ends
 
     best = max(map(total, map(list, itertools.product(range(3), repeat=len(margins)))))
-    assert total(viterbi(chain, emissions).tolist()) == pytest.approx(best)
+    assert total(viterbi(chain, emissions, 2.0 * len(margins)).tolist()) == pytest.approx(best)
