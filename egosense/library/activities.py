@@ -15,7 +15,7 @@ from egosense.runtime.bundle import Bundle, BundledActivity
 from egosense.runtime.embedding.motion import FALLBACKS, motion_class_names
 from egosense.runtime.scoring.activity import Activity
 from egosense.runtime.sounds.names import SoundNames, builtin_sounds
-from egosense.runtime.tracks import PLACE, TASK
+from egosense.runtime.tracks import BODY, PLACE, TASK
 from egosense.runtime.words.prompts import wordings_for
 from egosense.text import name_key
 
@@ -126,14 +126,16 @@ def _activity(
     descriptions = record.descriptions or (bundled.descriptions if bundled else ())
     key, is_builtin = name_key((bundled or record).name), bool(bundled) and not is_trained
     builtin = builtins()[key] if is_builtin else BuiltIn(NAMED_SECONDS)
+    track = record.track or builtin.track
+    is_fallback = is_builtin and key in FALLBACKS and track == BODY and record.use_words
     activity = Activity(
         id=record.id,
         name=record.name,
         rules=record.rules,
         descriptions=descriptions,
         bundled=bundled,
-        track=record.track or builtin.track,
-        is_fallback=is_builtin and key in FALLBACKS and record.use_words,
+        track=track,
+        is_fallback=is_fallback,
         usual_seconds=builtin.seconds,
         facing_rows=0 if record.descriptions else len(builtin.facing),
     )
@@ -146,7 +148,7 @@ def _activity(
     uses_classes = record.use_words and activity.origin != "trained"
     wordings, sounds = [], record.sounds
     # A built-in with no description is only heard or felt: seeing a doorbell is not hearing it.
-    if record.use_words and activity.track == PLACE and (descriptions or not is_builtin):
+    if record.use_words and track == PLACE and (descriptions or not is_builtin):
         wordings = wordings_for(record.name, descriptions or [record.name], with_name=False)
     elif record.use_words and (descriptions or not is_builtin):
         wordings = wordings_for(record.name, descriptions, with_name=not record.descriptions)
@@ -155,5 +157,5 @@ def _activity(
             sounds = builtin_sounds().get(key, ())
         else:
             sounds = sound_names.match_classes(record.name, record.descriptions)
-    motion = key if uses_classes and key in (*motion_class_names(), *FALLBACKS) else None
+    motion = key if is_fallback or (uses_classes and key in motion_class_names()) else None
     return replace(activity, wordings=tuple(wordings), sounds=tuple(sounds or ()), motion=motion)

@@ -9,6 +9,15 @@ from msgspec.structs import replace
 from egosense.library import tables
 from egosense.library.changes import fields_of, save_edit
 from egosense.library.records import Example, StoredActivity
+from egosense.runtime.tracks import TASK
+from egosense.text import name_key
+
+# Built in since format 3, as context. Before, an activity of such a name was the user's own.
+_CONTEXT = {
+    *("still", "moving about", "kitchen", "living room", "dining room", "bedroom", "bathroom"),
+    *("hallway", "office", "workshop", "shop", "cafe", "gym", "street", "nature", "car"),
+    "public transport",
+}
 
 
 def is_needed(db: sqlite3.Connection) -> bool:
@@ -29,7 +38,8 @@ def add_log(db: sqlite3.Connection) -> None:
         taught_in[example.activity_id].add(example.change)
     numbers = {number for (number,) in db.execute("SELECT number FROM changes")}
     for record, made_by in db.execute("SELECT record, lesson FROM activities").fetchall():
-        activity = msgspec.json.decode(record, type=StoredActivity)
+        activity = with_its_events(msgspec.json.decode(record, type=StoredActivity))
+        tables.save_activity(db, activity)
         fields = fields_of(activity)
         # The settings that a lesson changed, as they were until then.
         before = msgspec.json.decode(record).get("before_teaching") or {}
@@ -41,6 +51,12 @@ def add_log(db: sqlite3.Connection) -> None:
             save_edit(db, changed_by, activity, {key: fields[key] for key in before})
         for number in sorted(taught_in[activity.id]):
             save_edit(db, number, activity, {"defined": activity.defined})
+
+
+def with_its_events(activity: StoredActivity) -> StoredActivity:
+    """One that the user called "car" or "still" stays a task, and does not turn into context."""
+    is_taken = activity.defined and name_key(activity.name) in _CONTEXT
+    return replace(activity, track=TASK) if is_taken else activity
 
 
 def label_sets(db: sqlite3.Connection) -> dict[str, str]:

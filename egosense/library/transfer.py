@@ -55,11 +55,12 @@ def _merge(theirs: sqlite3.Connection, ours: NewChange, *, with_paths: bool) -> 
     known = {example.id for example in tables.stored_examples(ours.db)}
     new = [example for example in tables.all_examples(theirs) if example.id not in known]
     taught = {example.activity_id for example in new}
+    is_old, incoming = migration.is_needed(theirs), tables.all_activities(theirs)
     ids = {
         item.id: _merge_activity(ours, item, has_examples=item.id in taught)
-        for item in tables.all_activities(theirs)
+        for item in (map(migration.with_its_events, incoming) if is_old else incoming)
     }
-    old_sets = migration.label_sets(theirs) if migration.is_needed(theirs) else {}
+    old_sets = migration.label_sets(theirs) if is_old else {}
     for example in new:
         copy = replace(
             example if with_paths else replace(example, origin=None, place=None, digest=None),

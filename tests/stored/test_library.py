@@ -7,6 +7,8 @@ review hopping --yes MOMENT; review hopping --no MOMENT
 """
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -42,6 +44,19 @@ def test_it_opens_whole_and_still_recognises(library, egosense, tmp_path):
     write_imu_log(tmp_path / "sway.csv", hertz=0.5, size=1)
     windows = egosense("replay", tmp_path / "sway.csv", "--json").lines("window")
     assert windows[-1]["activity"] == "swaying"
+
+
+@pytest.mark.parametrize("name", ["Kitchen", "still"])
+def test_an_activity_whose_name_is_now_built_in_context_still_gives_events(home, tmp_path, name):
+    copy = Path(shutil.copy(STORED, tmp_path))
+    with closing(sqlite3.connect(copy)) as db, db:
+        query = (
+            "UPDATE activities SET key = ?, record = json_set(record, '$.name', ?) WHERE key = ?"
+        )
+        db.execute(query, (name.lower(), name, "swaying"))
+    Library().merge(copy)
+    for library in (Library(), Library(copy)):
+        assert (library.activity(name).track, library.activity(name).events) == ("task", True)
 
 
 def test_it_is_imported_whole_and_left_as_it_is(tmp_path):

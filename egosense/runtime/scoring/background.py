@@ -30,8 +30,8 @@ class RunBackground:
 
     def scorer(self, library_scorer: Scorer) -> Scorer:
         """The library's scorer, fitted again with this sample."""
-        # A fit to more windows or activities costs more, so it is redone less often.
-        is_stale = self._changes > (len(self._reservoir) + len(library_scorer.activities) / 4) // 12
+        # A larger fit is redone less often: it costs more, and one new window changes it less.
+        is_stale = self._changes > len(self._reservoir) // 12 + library_scorer.sample_count // 256
         if is_stale or not self._fitted or self._fitted[0] is not library_scorer:
             background = {
                 length: [entry[length] for entry in self._reservoir if length in entry]
@@ -76,6 +76,7 @@ class Viewpoint:
     def __init__(self) -> None:
         # It counts as worn until it has been seen to keep still.
         self._seconds = self._moving_seconds = 1.0
+        self._last: Vectors = {}
 
     def marked(self, window: Vectors, seconds: float) -> Vectors:
         """With `WORN`, if it is. `seconds` is the time that this window adds to the run."""
@@ -84,10 +85,18 @@ class Viewpoint:
         kept = math.exp(-seconds / MEMORY_SECONDS)
         self._seconds = kept * self._seconds + seconds
         self._moving_seconds = kept * self._moving_seconds + seconds * is_moving(window)
+        # A picture that changes with no flow is the next photo of a camera that is carried about.
+        if (
+            self._last
+            and window["movement"][-2] > 0.99
+            and window["video"] @ self._last["video"] < 0.9
+        ):
+            self._moving_seconds = self._seconds
+        self._last = window
         is_worn = is_moving(window) or self._moving_seconds > self._seconds / 4
         return window | {WORN: np.ones(1, np.float32)} if is_worn else window
 
 
 def is_moving(window: Vectors) -> bool:
-    """The last coordinate of "movement" is the camera's own share of it."""
+    """The last two coordinates of "movement" are stillness and the camera's own motion."""
     return "movement" in window and bool(window["movement"][-1] > 0.5)

@@ -54,8 +54,6 @@ class Fit:
         self._unlabelled: tuple[Kernel, Floats] | None = None
         positive, negative = labels
         self.is_taught = positive.sum(axis=0) > 0
-        lengths = np.array([activity.longest_example_seconds for activity in activities])
-        self._margins = scale.long_example_margin * (lengths / LONG_SECONDS).clip(max=1)
         gram, weights = self._kernel(self._kernel.rows), np.array([s.weight for s in samples])
         # Activities that have the same samples, as most on a track do, share one inverse.
         alike = defaultdict(list)
@@ -68,7 +66,14 @@ class Fit:
             self._ridges.append((ridge, rows, columns))
             if len(taught := columns[self.is_taught[columns]]):
                 validated[:, taught] = self._validate(ridge, rows, positive[np.ix_(rows, taught)])
-        self._set_thresholds(Validation(*validated))
+        validation = Validation(*validated)
+        # A long example holds so many kinds of moment that almost any window is somewhat like it,
+        # and the more so the less else has been taught.
+        own, others = validation.positive_freedom, validation.negative_freedom
+        lengths = np.array([activity.longest_example_seconds for activity in activities])
+        self._margins = scale.long_example_margin * own / (own + others + 1)
+        self._margins *= (lengths / LONG_SECONDS).clip(max=1) ** 2
+        self._set_thresholds(validation)
         errors, self._alphas = positive - self._mean(priors), np.zeros(positive.shape, np.float32)
         for ridge, rows, columns in self._ridges:
             self._alphas[np.ix_(rows, columns)] = ridge.solve(errors[np.ix_(rows, columns)])

@@ -50,8 +50,7 @@ class SensorScale(Struct, frozen=True, kw_only=True):
     usual_positive: float
     # This sensor's weight beside the others, when all separate an activity equally well.
     weight: float
-    # Added to the threshold for an example of five minutes. That holds so many kinds of moment
-    # that almost any window is somewhat like it.
+    # Added to the threshold for an example of five minutes, if nothing else has been taught.
     long_example_margin: float = 0.0
 
 

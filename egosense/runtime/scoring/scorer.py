@@ -69,7 +69,7 @@ class Scorer:
         vocabularies: Mapping[str, Floats],
         shared: SharedSpec | None = None,
     ) -> None:
-        self.activities = tuple(activities)
+        self.activities, self.sample_count = tuple(activities), len(samples.get(None, ()))
         # The activities that are judged at each length.
         self.rows: dict[Length, list[int]] = {None: []}
         for row, activity in enumerate(activities):

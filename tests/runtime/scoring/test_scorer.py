@@ -246,6 +246,14 @@ def test_one_example_in_an_unchanging_room_teaches_the_sound_and_not_the_room():
     assert scores(scorer, video=[0], audio=[2]) < 0.5 < scores(scorer, video=[3], audio=[1])
 
 
+def test_a_stream_of_photos_is_from_a_worn_camera():
+    viewpoint, photos = (
+        Viewpoint(),
+        [{"video": AXES[n // 6], "movement": AXES[-2]} for n in range(18)],
+    )
+    assert all(["worn" in viewpoint.marked(photo, 5) for photo in photos][6:])
+
+
 def test_a_description_of_the_user_in_view_counts_only_while_the_camera_is_fixed():
     scorer, viewpoint = scorer_of([worded("dancing", 0, facing_rows=1)], []), Viewpoint()
 
