@@ -31,6 +31,11 @@ def recordings_under(
     return [argument if path == Path(argument) else str(path) for path in found] or [argument]
 
 
+def is_manifest(path: Path, options: SourceOptions) -> bool:
+    """An IMU log may have a column of labels too."""
+    return path.is_file() and _is_note(path, options) and is_label_file(path)
+
+
 def _found(folder: Path, options: SourceOptions, join_photos: bool) -> Iterator[Path]:
     if is_recording(folder) or (folder / "ego4d.json").exists() or exported_media(files_of(folder)):
         yield folder

@@ -4,6 +4,7 @@ import importlib.util
 import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +17,7 @@ from egosense.errors import InputError
 from egosense.library.database import IN_MEMORY
 from egosense.progress import with_progress
 from egosense.runtime.backends.onnx_runtime import MOST_THREADS
-from egosense.sensors.listing import recordings_under
+from egosense.sensors.listing import is_manifest, recordings_under
 
 Sources = AnyPath | Iterable[AnyPath]
 
@@ -67,6 +68,8 @@ def write_folder(
         raise InputError("This install cannot write Parquet. Run `pip install pyarrow`.")
     if job.suffix == ".jsonl" and (jobs > 1 or cluster) and not library.store.folder:
         raise InputError("Other processes cannot see a library in memory. Export it to a file.")
+    if job.suffix == ".parquet":
+        job, sources = _with_manifests(job, list(sources))
     found = (each for given in sources for each in recordings_under(given, job.settings.reading))
     # A source that is named twice, however it is spelt, is done once.
     arguments = list({job.file_for(each): each for each in found if not job.writes(each)}.values())
@@ -89,6 +92,15 @@ def write_folder(
         if is_new:
             with suppress(OSError):
                 job.out.rmdir()
+
+
+def _with_manifests(job: Job, sources: list[str]) -> tuple[Job, list[str]]:
+    """A manifest among the sources stands for its recordings."""
+    manifests = [each for each in sources if is_manifest(Path(each), job.settings.reading)]
+    if manifests and (job.settings.start or job.settings.end):
+        raise InputError(f"The rows of {manifests[0]} give the spans. Leave out --start and --end.")
+    job = replace(job, manifests=tuple(dict.fromkeys(Path(each).resolve() for each in manifests)))
+    return job, [*(each for each in sources if each not in manifests), *map(str, job.listed())]
 
 
 def _outcomes(

@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ from egosense.journal.store import JournalStore
 from egosense.overwriting import check_replaceable, keep_receipt, was_edited
 from egosense.runtime.replay import watched
 from egosense.runtime.results import Record
+from egosense.sensors.files.manifest import ManifestRow, iter_manifest
 from egosense.sensors.files.tracks import Source
 
 _FIRST_LINE = rb'\{"type": "source", "stamp": "(\w+)"'
@@ -46,6 +48,16 @@ class Job:
     suffix: Literal[".parquet", ".jsonl"]
     force: bool = False
     settings: ReplaySettings = field(default_factory=ReplaySettings)
+    # The vectors of these manifests' recordings keep their labels.
+    manifests: tuple[Path, ...] = ()
+
+    def listed(self) -> dict[Path, list[ManifestRow]]:
+        """The manifests' rows, by recording."""
+        rows = defaultdict(list)
+        for manifest in self.manifests:
+            for row in iter_manifest(manifest, labelled=False):
+                rows[row.path.resolve()].append(row)
+        return dict(rows)
 
     def writes(self, argument: str) -> bool:
         """Whether this is the job's own output, which may lie among the sources."""
@@ -73,7 +85,7 @@ class Worker:
     """One process's models. `identity` is a digest of all that its results depend on."""
 
     def __init__(self, job: Job, library: Library, threads: int | None = None) -> None:
-        self._job, self._catalog = job, None
+        self._job, self._catalog, self._listed = job, None, job.listed()
         self.model = library.load_model(threads)
         made_from: list[object] = [version("egosense"), self.model.spaces.identity]
         if job.suffix == ".jsonl":
@@ -100,7 +112,9 @@ class Worker:
             span = map(float, source.span(settings.start, settings.end))
             if not set(source.sensors) & set(settings.options.sensors):
                 raise InputError(f"--sensors leaves out all that {argument} has.")
-            stamp = _digest(self.identity, argument, source.fingerprint, *span)
+            rows = self._listed.get(Path(argument).resolve(), [])
+            labels = [rows] if self._job.manifests else []
+            stamp = _digest(self.identity, argument, source.fingerprint, *span, *labels)
             earlier = self._stamp_in(path)
             if earlier == stamp and not (self._job.force and was_edited(path)):
                 return Written(argument, "already there", str(path))
@@ -110,7 +124,7 @@ class Worker:
             (scratch := self._job.drafts_for(argument)).mkdir(parents=True, exist_ok=True)
             draft = scratch / f"{os.urandom(8).hex()}.draft"
             try:
-                self._fill(draft, source, stamp, with_progress)
+                self._fill(draft, source, rows, stamp, with_progress)
                 draft.replace(path)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
@@ -119,13 +133,20 @@ class Worker:
         except (InputError, OSError) as error:
             return Written(argument, "failed", note=str(error))
 
-    def _fill(self, draft: Path, source: Source, stamp: str, with_progress: bool) -> None:
+    def _fill(
+        self, draft: Path, source: Source, rows: list[ManifestRow], stamp: str, with_progress: bool
+    ) -> None:
         def shown(items: Iterator[Any]) -> Iterator[Any]:
             return watched(items, source.name, source.duration) if with_progress else items
 
         if self._catalog is None:
-            rows = embedding.embedded(self.model, source, self._job.settings)
-            embedding.write_parquet(draft, self.model, source.name, shown(rows), stamp)
+            model, settings, listed = self.model, self._job.settings, bool(self._job.manifests)
+            windows = (
+                embedding.embedded_rows(model, source, settings, rows)
+                if rows
+                else embedding.embedded(model, source, settings)
+            )
+            embedding.write_parquet(draft, model, source.name, shown(windows), stamp, listed=listed)
             return
         results = self._job.settings.replay(self._catalog, source)
         with draft.open("w", encoding="ascii") as file:

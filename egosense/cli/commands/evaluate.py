@@ -13,12 +13,15 @@ from egosense.cli.option_groups import group, with_groups
 from egosense.cli.selection import selected_activities
 from egosense.errors import InputError
 from egosense.folders import cache_folder
-from egosense.overwriting import check_replaceable, replacing
+from egosense.overwriting import check_replaceable, replace_text
 
 if TYPE_CHECKING:
+    from egosense.training.evaluation.events import EventScores, EventTally
     from egosense.training.evaluation.figures import Results
 
 app = typer.Typer()
+
+_USUAL_WINDOW, _USUAL_HOP = 5.0, 1.0
 
 
 class TableName(str, Enum):
@@ -49,6 +52,12 @@ def evaluate(
         bool,
         typer.Option("--events", help="Score events on the whole recordings, with your library."),
     ] = False,
+    ignore_unlabelled: Annotated[
+        bool,
+        typer.Option("--ignore-unlabelled", help="With --events: only time that a row covers."),
+    ] = False,
+    window: options.Window = _USUAL_WINDOW,
+    hop: options.Hop = _USUAL_HOP,
     names: list[str] | None = group(selected_activities),
     ways: training_options.Ways = None,
     shots: training_options.Shots = None,
@@ -62,9 +71,14 @@ def evaluate(
     if events:
         if ways or shots or choices.limit:
             raise InputError("--ways, --shots and --limit are for the tables, not --events.")
-        file = _events_file(out, force=force) if out else None
-        _print_events(manifest, split, names, choices, as_json=json, file=file)
+        scored = partial(_score_events, manifest, split, names, choices, window, hop)
+        _publish_events(partial(scored, ignore_unlabelled), manifest, out, force=force, json=json)
         return
+    if ignore_unlabelled or (window, hop) != (_USUAL_WINDOW, _USUAL_HOP):
+        raise InputError(
+            "The tables use training's windows. --window, --hop and --ignore-unlabelled go with "
+            "--events."
+        )
     if names:
         raise InputError("The tables use the manifest's labels. --activities goes with --events.")
 
@@ -130,47 +144,70 @@ def _publish(
     measure: "Callable[[], Results | None]", *, name: str, out: Path | None, force: bool, json: bool
 ) -> None:
     """Prints what `measure` returns, and writes its files."""
-    from egosense.training.evaluation.report import as_json, as_text, prepare_folder, write_report
+    from egosense.training.evaluation.report import as_json, as_text, write_report
 
-    folder = out.expanduser() if out else cache_folder() / "reports" / name
-    prepare_folder(folder, force=force or not out)
+    folder = _report_folder(name, out, force=force)
     if report := measure():
         write_report(report, folder)
         print(as_json(report) if json else as_text(report))
-        typer.echo(
-            f"Wrote {folder / 'report.html'} with results.json and predictions.csv beside it.",
-            err=True,
-        )
+        _announce(folder)
 
 
-def _events_file(out: Path, *, force: bool) -> Path:
-    """A JSON file, or results.json in a folder, as for the tables."""
-    out = out.expanduser()
-    if out.suffix.lower() != ".json":
-        if out.is_file() or (out.suffix and not out.exists()):
-            raise InputError(f"With --events, --out is a folder or a .json file, not {out}.")
-        out.mkdir(parents=True, exist_ok=True)
-        out /= "results.json"
-    check_replaceable(out, force=force)
-    return out
+def _publish_events(
+    measure: "Callable[[], tuple[EventScores, EventTally]]",
+    manifest: Path,
+    out: Path | None,
+    *,
+    force: bool,
+    json: bool,
+) -> None:
+    """As `_publish`, but a .json file as `out` gets the results alone."""
+    import msgspec
+
+    from egosense.training.evaluation.report import write_events_report
+
+    if out and out.suffix.lower() == ".json":
+        check_replaceable(out := out.expanduser(), force=force)
+        scores, _ = measure()
+        replace_text(out, msgspec.json.format(msgspec.json.encode(scores)).decode())
+    elif out and (out.is_file() or (out.suffix and not out.exists())):
+        raise InputError(f"With --events, --out is a folder or a .json file, not {out}.")
+    else:
+        folder = _report_folder("events", out, force=force)
+        scores, tally = measure()
+        write_events_report(f"Events against {manifest}", scores, tally, folder)
+        _announce(folder)
+    print(msgspec.json.encode(scores).decode() if json else scores)
 
 
-def _print_events(
+def _report_folder(name: str, out: Path | None, *, force: bool) -> Path:
+    from egosense.training.evaluation.report import prepare_folder
+
+    folder = out.expanduser() if out else cache_folder() / "reports" / name
+    prepare_folder(folder, force=force or not out)
+    return folder
+
+
+def _announce(folder: Path) -> None:
+    page = folder / "report.html"
+    typer.echo(f"Wrote {page} with results.json and predictions.csv beside it.", err=True)
+
+
+def _score_events(
     manifest: Path,
     split: str | None,
     names: list[str] | None,
     choices: training_options.Choices,
-    *,
-    as_json: bool,
-    file: Path | None,
-) -> None:
-    import msgspec
-
+    window: float,
+    hop: float,
+    ignore_unlabelled: bool,
+) -> "tuple[EventScores, EventTally]":
     from egosense.api.library import Library
+    from egosense.api.recognition import ReplaySettings
     from egosense.library.catalog import Catalog
     from egosense.sensors.files.manifest import read_manifest
     from egosense.training.data.checks import choose_split
-    from egosense.training.evaluation.events import NOTHING, score_events
+    from egosense.training.evaluation.events import NOTHING, EventTally, score_events
 
     everything = read_manifest(manifest, labelled=False)
     split = choose_split(manifest, {row.split for row in everything}, split)
@@ -179,11 +216,15 @@ def _print_events(
         raise InputError(f"{manifest} has no row in the split {split!r}. Give --split.")
     # Recordings of nothing alone try every activity in force.
     labels = sorted({row.label for row in rows if row.label.casefold() not in NOTHING})
-    library = Library(bundle=choices.bundle, backend=choices.backend)
+    settings = ReplaySettings.parse(choices.sensors, window_seconds=window, hop_seconds=hop)
+    library, tally = Library(bundle=choices.bundle, backend=choices.backend), EventTally()
     with library.load_model() as model:
-        catalog = Catalog(model, library.store, only=names or labels or None)
-        scores = score_events(catalog, rows, sensors=choices.sensors, reading=choices.reading)
-    if file:
-        with replacing(file) as draft:
-            draft.write_bytes(msgspec.json.format(msgspec.json.encode(scores)))
-    print(msgspec.json.encode(scores).decode() if as_json else scores)
+        scores = score_events(
+            Catalog(model, library.store, only=names or labels or None),
+            rows,
+            options=settings.options,
+            reading=choices.reading,
+            ignore_unlabelled=ignore_unlabelled,
+            tally=tally,
+        )
+    return scores, tally

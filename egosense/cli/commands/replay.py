@@ -132,7 +132,7 @@ def replay(
 @with_groups
 def embed(
     sources: Annotated[
-        list[str], typer.Argument(metavar="SOURCE...", help="Recordings, or folders of them.")
+        list[str], typer.Argument(metavar="SOURCE...", help="Recordings, folders or manifests.")
     ],
     out: Annotated[
         Path,

@@ -4,7 +4,7 @@ import base64
 import csv
 import io
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,7 +17,10 @@ from msgspec import structs
 from egosense.errors import InputError
 from egosense.overwriting import check_replaceable, replacing
 from egosense.sensors.table import not_a_formula
+from egosense.text import name_key
+from egosense.training.evaluation.events import EventScores, EventTally
 from egosense.training.evaluation.figures import Prediction, Results, Table
+from egosense.training.evaluation.segmentation import Action, Timeline
 
 LEGEND = "Accuracy in per cent, with its 95% interval."
 CLIPS_SHOWN = 50
@@ -46,17 +49,47 @@ def prepare_folder(folder: Path, *, force: bool = False) -> None:
 
 
 def write_report(report: Results, folder: Path) -> None:
-    source = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
-    page = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
-        report=report, legend=LEGEND, plot=_plot, shown=CLIPS_SHOWN
-    )
+    page = _page("tables.html", report.title, report=report, plot=_plot, shown=CLIPS_SHOWN)
+    rows = map(structs.astuple, report.predictions)
+    _write(folder, as_json(report), page, [Prediction.__struct_fields__, *rows])
+
+
+def write_events_report(title: str, scores: EventScores, tally: EventTally, folder: Path) -> None:
+    """Its predictions are a manifest, with a row for each event."""
+    page = _page("events.html", title, scores=scores, lanes=_lanes, recordings=tally.recordings)
+    rows = [
+        (Path(source).absolute(), event.label, event.start, event.end, event.score)
+        for source, timeline in tally.recordings
+        for event in timeline.predicted
+    ]
+    heading = "path", "label", "start", "end", "score"
+    _write(folder, msgspec.json.encode(scores).decode(), page, [heading, *rows])
+
+
+def _page(template: str, title: str, **values: object) -> str:
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("pages"))
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    return pages.get_template(template).render(title=title, legend=LEGEND, **values)
+
+
+def _write(folder: Path, results: str, page: str, predictions: Iterable[Sequence[object]]) -> None:
     writer = csv.writer(table := io.StringIO(), lineterminator="\n")
-    writer.writerow(Prediction.__struct_fields__)
-    for cells in map(structs.astuple, report.predictions):
+    for cells in predictions:
         writer.writerow(not_a_formula(cell) if isinstance(cell, str) else cell for cell in cells)
-    for name, text in zip(_OPENINGS, (as_json(report) + "\n", page, table.getvalue()), strict=True):
+    for name, text in zip(_OPENINGS, (results + "\n", page, table.getvalue()), strict=True):
         with _explained(folder), replacing(folder / name) as draft:
             draft.write_text(text, encoding="utf-8")
+
+
+def _lanes(timeline: Timeline) -> dict[str, tuple[list[Action], list[Action]]]:
+    """For each activity, its labelled spans and its events."""
+    lanes: dict[str, tuple[list[Action], list[Action]]] = {}
+    spellings: dict[str, str] = {}
+    for side, actions in enumerate((timeline.true, timeline.predicted)):
+        for action in actions:
+            name = spellings.setdefault(name_key(action.label), action.label)
+            lanes.setdefault(name, ([], []))[side].append(action)
+    return lanes
 
 
 @contextmanager

@@ -47,6 +47,30 @@ def test_two_commands_into_one_folder_share_the_work(logs):
     assert len(contents("v")) == 3
 
 
+def test_a_manifests_windows_keep_their_labels_and_groups(egosense, logs):
+    listed = "path,label,start,end,group,split\na/walk.csv,up,0,2,p1,\na/walk.csv,{},3,5,p1,\n"
+    Path("rows.csv").write_text(listed.format("down") + "b/walk.csv,up,1,2,p2,test\n")
+    assert egosense("embed", "rows.csv", "b/_run.csv", "--out", "v", "--hop", 2).status == 0
+    columns = ["label", "group", "split", "start", "end"]
+    rows = [tuple(row.values()) for row in parquet.read_table("v", columns=columns).to_pylist()]
+    assert sorted(row for row in rows if row[0]) == [
+        ("down", "p1", "train", 3, 5),
+        ("up", "p1", "train", 0, 2),
+        ("up", "p2", "test", 1, 2),
+    ]
+    assert (None, None, None, 0, 2) in rows
+    Path("rows.csv").write_text(listed.format("level") + "b/walk.csv,up,1,2,p2,test\n")
+    assert outcomes(api.embed_all("rows.csv", "v", hop_seconds=2)) == ["written", "already there"]
+    assert egosense("embed", "rows.csv", "--out", "v", "--start", 1).status == 2
+
+
+def test_a_log_with_a_column_of_labels_is_no_manifest(logs):
+    heading, *lines = Path(logs[0]).read_text().splitlines()
+    Path("log.csv").write_text("\n".join([f"{heading},label", *(f"{x},walk" for x in lines)]))
+    assert outcomes(api.embed_all("log.csv", "v")) == ["written"]
+    assert "label" not in parquet.read_table("v").column_names
+
+
 def test_a_folder_reads_as_one_table_with_a_replays_windows(egosense, logs):
     write_wav(Path("beeps.wav"), "beeps", 2.5)
     assert egosense("embed", *logs, "./a/walk.csv", "beeps.wav", "--out", "v").status == 0

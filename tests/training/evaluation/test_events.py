@@ -43,3 +43,14 @@ def test_none_in_three_minutes_allows_sixty_an_hour():
     tally = EventTally()
     tally.add([], [], seconds=180)
     assert tally.scores().false_events_per_hour_at_most == pytest.approx(60, abs=0.1)
+
+
+def test_ignored_time_has_no_false_events_and_no_hours():
+    walk, nothing = Annotation(0, 900, "Walk"), Annotation(2700, 3600, "nothing")
+    results = [*event("walk", 0, 2, 950), *event("walk", 1000, 1002, 1100)]
+    results += event("walk", 2600, 2602, 2880)
+    tally = EventTally()
+    tally.add(results, [walk], seconds=3600, only_within=[walk, nothing])
+    scores = tally.scores()
+    assert (scores.hours, scores.false_events_per_hour) == (0.5, 2)
+    assert scores.segmentation.frame_accuracy == pytest.approx(0.9)
