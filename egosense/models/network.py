@@ -89,7 +89,7 @@ class Network(nn.Module):
         return Views(embeddings, embeddings @ functional.normalize(self.head.weight, dim=-1).T)
 
     def adapter(self, name: str) -> Adapter:
-        """A summary's branch is its adapter alone."""
+        """A frozen encoder's branch is its adapter alone."""
         return cast(Adapter, self.branches[name])
 
     def adapt(self, batch: Batch) -> dict[Sensor, TokenBatch]:

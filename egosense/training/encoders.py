@@ -83,9 +83,9 @@ def _build(sensor: Sensor, settings: EncoderConfig) -> Any:
             # Last, so that a file in the working folder cannot take a library's place.
             sys.path.append(str(Path.cwd()))
             return pkgutil.resolve_name(name)(**settings.options)
-        from egosense.models.encoders.hub import HubPictures, hub_sounds
+        from egosense.models.encoders.hub import hub_sounds, hub_video
 
-        build: Any = HubPictures if sensor == "video" else hub_sounds
+        build: Any = hub_video if sensor == "video" else hub_sounds
         return build(str(path) if path.is_dir() else name, **settings.options)
     except (ImportError, AttributeError, TypeError, ValueError, OSError) as error:
         cause = str(error).partition("\n")[0]

@@ -84,10 +84,13 @@ class Workspace:
         """Its checkpoints belong to these samples and settings, and to nothing else."""
         config, bundle = config or self.request.config, self.choice.bundle
         widths = dict(bundle.manifest.shared.widths) if bundle.manifest.shared else {}
-        # A sensor whose encoder is, or once was, trained gives the fusion module all its tokens.
-        whole = {*self.choice.finetuned, *(widths.keys() & SENSORS)}
+        # A sensor whose encoder is, or once was, trained gives all its tokens, and no summaries.
+        summarised = {SUMMARIES.get(name) for name in widths}
+        whole = {*self.choice.finetuned, *(widths.keys() & SENSORS) - summarised}
         whole |= set() if config.imu.pretrained else {"imu"}
         inputs = whole | {name for name, sensor in SUMMARIES.items() if sensor not in whole}
+        # A frozen video model gives both, since its tokens know their order.
+        inputs |= {"video"} if bundle.manifest.video.scope == "window" else set()
         if not whole:
             # Small layers gain nothing from threads, and their count changes how sums are rounded.
             torch.set_num_threads(1)

@@ -6,11 +6,13 @@ import sys
 import numpy as np
 import pytest
 import torch
+from transformers import AutoConfig, AutoModel
 
 from egosense.errors import InputError
 from egosense.library.catalog import Catalog
 from egosense.library.store import LibraryStore
 from egosense.models.encoders.ast import Ast
+from egosense.models.encoders.hub import VIDEO_MODELS, hub_video
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.embedding.calibration import ARRAYS_NAME, read_arrays, write_arrays
 from egosense.runtime.embedding.model import Model
@@ -18,6 +20,7 @@ from egosense.runtime.windows.stream import encode_span
 from egosense.sensors.names import SENSORS
 from egosense.sensors.opening import open_source
 from egosense.training import train as training
+from egosense.training.bundling.writing import read_weights
 from egosense.training.config import load_config
 from egosense.training.train import train
 from tests.training import small_encoders
@@ -173,6 +176,52 @@ def test_models_are_taken_from_their_folders_with_no_class_to_write(
     swapped = small_config(audio=chosen["video"])
     with pytest.raises(InputError, match="dinov2 model, and sound models by name must be"):
         train(manifest, tmp_path / "out", request_for(config=swapped))
+
+
+def write_video_model(folder, kind):
+    """It takes 4 frames of 2 x 2 patches. Its layers add nothing, so a token stays in its place."""
+    sizes = {"hidden_size": 12, "num_hidden_layers": 1, "num_attention_heads": 1}
+    sizes |= {"intermediate_size": 8, "image_size": 16, "patch_size": 8, "num_frames": 4}
+    sizes |= {"crop_size": 16, "pred_hidden_size": 12, "pred_num_attention_heads": 1}
+    sizes |= {"pred_num_hidden_layers": 1} | (
+        {"tubelet_size": [2, 8, 8]} if kind == "vivit" else {}
+    )
+    torch.manual_seed(0)
+    model = AutoModel.from_config(AutoConfig.for_model(kind, **sizes))
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.weight.data.zero_()
+    model.save_pretrained(folder)
+    file = f"{'video_' * (kind == 'vjepa2')}preprocessor_config.json"
+    (folder / file).write_text(json.dumps({"image_mean": [0.5] * 3, "image_std": [0.2] * 3}))
+    return str(folder)
+
+
+@pytest.mark.parametrize("kind", VIDEO_MODELS)
+def test_a_video_models_tokens_are_in_time_order(kind, tmp_path):
+    encoder = hub_video(write_video_model(tmp_path, kind), frames=4)
+    frames = torch.randint(256, (1, 4, 16, 16, 3), dtype=torch.uint8)
+    ending_otherwise = torch.cat([frames[:, :3], 255 - frames[:, 3:]], dim=1)
+    changed = (encoder(frames) - encoder(ending_otherwise))[0].abs().amax(1) > 1e-5
+    assert changed.tolist() == [False] * (3 if kind == "timesformer" else 1) + [True]
+    with pytest.raises(ValueError, match="can only be"):
+        hub_video(str(tmp_path), size=32)
+
+
+def test_a_video_model_by_name_feeds_its_tokens_to_the_fusion_transformer(
+    synthetic, request_for, tmp_path
+):
+    video = {"encoder": write_video_model(tmp_path / "model", "vjepa2"), "options": {"frames": 4}}
+    manifest = write_manifest(tmp_path / "few.csv", synthetic.rows[:4] + synthetic.rows[-14:-10])
+    request = request_for(config=small_config(video=video, **BRIEF), sensors=("video",))
+    bundle = train(manifest, tmp_path / "out", request)
+    with Model(bundle, "onnxruntime") as model:
+        path = synthetic.rows[-1]["path"]
+        assert best_label(Catalog(model, LibraryStore()), path) == "blue high fast"
+        (window,) = encode_span(model.encoders, open_source(str(path)), sensors=["video"])
+    assert window.tokens["video"].values.shape == (2, 12)
+    assert bundle.manifest.shared.slots["video"] > 1
+    assert read_weights(bundle)[1]["branches.video.project.weight"].any()
 
 
 def test_an_encoder_that_cannot_be_built_is_named(synthetic, request_for, tmp_path):

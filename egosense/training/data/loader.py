@@ -46,7 +46,7 @@ class Loader:
     ) -> None:
         self.accelerator = accelerator
         self._inputs, self._embed_imu = inputs, embed_imu
-        is_raw = "video" in inputs or "audio" in inputs
+        is_raw = ("video" in inputs and "scene" not in inputs) or "audio" in inputs
         self._read = lru_cache(0 if is_raw else CACHED_WINDOWS)(self._read_anew)
 
     def tokens(self, samples: Samples, crops: np.ndarray | int = 0) -> list[dict[str, Tokens]]:

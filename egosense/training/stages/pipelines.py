@@ -40,7 +40,7 @@ def from_labels(trainer: Trainer, sensors: Subset, labelled: Subset) -> Network:
     samples = trainer.data.fit.only(sensors if weight else labelled)
     initialise_by_cca(trainer, network, samples, align=bool(weight))
     # An encoder that is being trained first learns alone, under a fusion module of its own.
-    for sensor in (sensor for sensor in labelled if sensor in network.branches):
+    for sensor in (sensor for sensor in labelled if not trainer.is_frozen(sensor)):
         alone = trainer.new_network((sensor,))
         name = f"{sensor} alone"
         train_fusion(trainer, alone, name, stages.unimodal, labelled=(sensor,), alignment=0)

@@ -14,7 +14,7 @@ from egosense.models.encoders.imu import ImuTransformer
 from egosense.models.fusion import build_fusion
 from egosense.models.network import Adapter, Network, Views
 from egosense.runtime.embedding.summaries import INPUT_SENSORS, SUMMARIES
-from egosense.sensors.names import Subset
+from egosense.sensors.names import Sensor, Subset
 from egosense.training.config import Config
 from egosense.training.data.loader import CROPS, Loader, Minibatch
 from egosense.training.data.samples import Flags, Samples
@@ -56,14 +56,21 @@ class Trainer:
             fusion=build_fusion(config.fusion, sensors),
             head=nn.Linear(config.fusion.width, max(len(self.data.classes), 1), bias=False),
         )
-        for name in SUMMARIES.keys() & names:
-            typical = self.data.fit.only([SUMMARIES[name]]).at_most(STANDARDISING_WINDOWS)
+        for name in (name for name in names if self.is_frozen(INPUT_SENSORS[name])):
+            if name not in SUMMARIES:
+                # Tokens beside summaries start silent, so that CCA's solution is the first model.
+                nn.init.zeros_(network.adapter(name).project.weight)
+            typical = self.data.fit.only([INPUT_SENSORS[name]]).at_most(STANDARDISING_WINDOWS)
             rows = [tokens[name].values for tokens in self.loader.tokens(typical) if name in tokens]
             if len(rows) > 1:
                 # An audio encoder's channels differ widely in size. The rest have one unit each.
                 values = torch.from_numpy(np.concatenate(rows))
                 network.adapter(name).standardise_like(values, by_channel=name == "sound")
         return network
+
+    def is_frozen(self, sensor: Sensor) -> bool:
+        """Whether it has summaries, as an encoder that is not trained here has."""
+        return any(SUMMARIES.get(name) == sensor for name in self.widths)
 
     def token_width(self, name: str) -> int:
         """The width of an input as the fusion graph takes it, after any fine-tuned encoder."""
