@@ -6,16 +6,11 @@ windows, so what holding out would show is measured here and kept as the class's
 """
 
 from collections.abc import Callable
-from contextlib import closing
 
 import numpy as np
 
-from egosense.runtime.backends.choose import open_backend
-from egosense.runtime.bundle import Bundle, BundledActivity
-from egosense.runtime.embedding.calibration import Calibration
-from egosense.runtime.embedding.spaces import Spaces
+from egosense.runtime.bundle import BundledActivity
 from egosense.runtime.scoring.vectors import PRIOR_INPUTS, Vectors, unit
-from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.tokens import WindowTokens
 from egosense.sensors.chunks import Floats
 from egosense.training.data.samples import Indices, Samples
@@ -25,32 +20,24 @@ DIGITS = 5
 
 
 def trained_classes(
-    bundle: Bundle,
-    classes: Indices,
-    taught: Samples,
-    encode: Callable[[WindowTokens], WindowTokens],
+    classes: Indices, taught: Samples, embed: Callable[[WindowTokens], Vectors]
 ) -> tuple[BundledActivity, ...]:
-    """One for each of the head's `classes`, even if it has no window in `taught`.
-
-    `encode` applies any fine-tuned encoders.
-    """
+    """One for each of the head's `classes`, even if it has no window in `taught`."""
     activities = []
-    with closing(open_backend("onnxruntime", threads=1)) as backend:
-        spaces = Spaces(Encoders(bundle, backend), Calibration.of(bundle))
-        for label in classes:
-            own = taught[taught.labels == label]
-            # A clip that is listed twice is still one window.
-            distinct = np.unique(own.table[["key", "window"]], return_index=True)[1]
-            chosen = own[np.sort(distinct)].at_most(PROTOTYPE_EXAMPLES)
-            windows = [spaces.embed(encode(window.tokens)) for window in chosen.windows()]
-            prototypes, concentration = summarise_class(windows, chosen)
-            activity = BundledActivity(
-                name=taught.label_names[label],
-                prototypes=prototypes,
-                concentration=concentration,
-                example_count=len(np.unique(own.rows)),
-            )
-            activities.append(activity)
+    for label in classes:
+        own = taught[taught.labels == label]
+        # A clip that is listed twice is still one window.
+        distinct = np.unique(own.table[["key", "window"]], return_index=True)[1]
+        chosen = own[np.sort(distinct)].at_most(PROTOTYPE_EXAMPLES)
+        windows = [embed(window.tokens) for window in chosen.windows()]
+        prototypes, concentration = summarise_class(windows, chosen)
+        activity = BundledActivity(
+            name=taught.label_names[label],
+            prototypes=prototypes,
+            concentration=concentration,
+            example_count=len(np.unique(own.rows)),
+        )
+        activities.append(activity)
     return tuple(activities)
 
 

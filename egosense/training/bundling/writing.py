@@ -1,7 +1,7 @@
 """Puts a finished training into a folder, and reads its weights back."""
 
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +14,27 @@ from safetensors.torch import save
 
 from egosense.models.backbones import weights_digest
 from egosense.models.network import Network
+from egosense.runtime.backends.choose import open_backend
 from egosense.runtime.backends.files import copy_graph, verify_files
 from egosense.runtime.bundle import FORMAT_VERSION, Bundle, PlattScale, SharedSpec
 from egosense.runtime.bundle_writer import is_in_cache
-from egosense.runtime.embedding.calibration import ARRAYS_NAME, read_arrays, write_arrays
+from egosense.runtime.embedding.calibration import (
+    ARRAYS_NAME,
+    Calibration,
+    read_arrays,
+    write_arrays,
+)
 from egosense.runtime.embedding.motion import packaged_graph
-from egosense.runtime.embedding.spaces import summarise_video
+from egosense.runtime.embedding.spaces import Spaces, summarise_video
 from egosense.runtime.embedding.summaries import SUMMARIES
-from egosense.runtime.scoring.vectors import SENSOR_OF
+from egosense.runtime.scoring.vectors import SENSOR_OF, Vectors
 from egosense.runtime.sounds.encoder import mean_and_deviation
+from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.tokens import Tokens, WindowTokens
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import SENSORS, Sensor, Subset, subset_name, subsets
 from egosense.training.bundling.calibration import Trust
+from egosense.training.bundling.familiar import familiar_input
 from egosense.training.bundling.graphs import export_am3, export_encoder, export_fusion
 from egosense.training.bundling.prototypes import trained_classes
 from egosense.training.data.extraction import WINDOW_SECONDS
@@ -91,12 +99,18 @@ def write_bundle(result: TrainingResult, choice: EncoderChoice, folder: Path) ->
             graphs[name] = graph
     changes = {"format": FORMAT_VERSION, "graphs": graphs, "shared": shared, "activities": ()}
     bundle = Bundle(folder, structs.replace(manifest, **changes))
-    if result.labelled:
-        data = result.trainer.data
-        taught = data.fit.only(result.labelled)
-        activities = trained_classes(bundle, data.classes, taught, partial(_encoded, network))
-        bundle = Bundle(folder, structs.replace(bundle.manifest, activities=activities))
-    bundle.write_manifest()
+    data, earlier = result.trainer.data, manifest.shared.familiar if manifest.shared else {}
+    with closing(open_backend("onnxruntime", threads=1)) as backend:
+        spaces = Spaces(Encoders(bundle, backend), Calibration.of(bundle))
+
+        def embed(tokens: WindowTokens) -> Vectors:
+            return spaces.embed(_encoded(network, tokens))
+
+        activities = trained_classes(data.classes, data.fit.only(result.labelled), embed)
+        unlabelled = (sensor for sensor in network.sensors if sensor not in result.labelled)
+        familiar = familiar_input(data.fit, unlabelled, embed, earlier)
+    changes = {"activities": activities, "shared": structs.replace(shared, familiar=familiar)}
+    Bundle(folder, structs.replace(bundle.manifest, **changes)).write_manifest()
 
 
 def read_weights(bundle: Bundle) -> tuple[dict[str, Any], Weights]:
