@@ -28,9 +28,10 @@ from egosense.training.stages import pipelines
 from egosense.training.train import learn_bundle
 from egosense.training.workspace import Request, Workspace
 
-# With less, the quarter that is set aside is too small to show whether a sensor has learned.
-LEAST_WINDOWS = 24
-LEAST_STRETCHES = 4
+# With less, the quarter that is set aside is too small to show whether a sensor has learned: its
+# interval counts each stretch as one observation.
+LEAST_WINDOWS = 64
+LEAST_STRETCHES = 16
 
 # At most twelve hours, spread over the journal. They take at most 200 MB of memory.
 MOST_BLOCKS = 720

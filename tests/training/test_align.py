@@ -1,5 +1,6 @@
 import shutil
 
+import av
 import numpy as np
 import pytest
 
@@ -15,9 +16,16 @@ from egosense.runtime.bundle_writer import undo_alignment
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.opening import open_source
-from egosense.training.align import align, rows_of_manifest, rows_of_sources
+from egosense.training.align import (
+    LEAST_STRETCHES,
+    LEAST_WINDOWS,
+    align,
+    rows_of_manifest,
+    rows_of_sources,
+)
 from egosense.training.bundling.writing import read_weights
 from egosense.training.train import train
+from tests.signals import write_wav
 from tests.training.made_up import small_config
 from tests.training.replaying import best_label, last_window
 from tests.training.synthetic import LABELS, write_manifest, write_recordings
@@ -32,10 +40,10 @@ def rows_of(synthetic, split):
 
 @pytest.fixture(scope="module")
 def worn(synthetic, tmp_path_factory):
-    """A home in which `align` has learned from wear, and what it reported."""
+    """A home in which `align` has learned from the least that it accepts, and its report."""
     home = tmp_path_factory.mktemp("worn")
-    # With only the shared set's 32 windows, one draw of crops in four fails to relate the sensors.
-    rows = write_recordings(tmp_path_factory.mktemp("wear"), RELATED, groups=10)
+    rows = write_recordings(tmp_path_factory.mktemp("wear"), RELATED, groups=8)
+    assert len(rows) == LEAST_WINDOWS == 4 * LEAST_STRETCHES
     with pytest.MonkeyPatch.context() as patch, Model(synthetic.base, "onnxruntime") as model:
         patch.setenv("EGOSENSE_HOME", str(home))
         patch.setenv("EGOSENSE_CACHE", str(synthetic.cache))
@@ -45,14 +53,13 @@ def worn(synthetic, tmp_path_factory):
         for number, row in enumerate(np.random.default_rng(0).permutation(rows)):
             (window,) = take_from_source(model, open_source(str(row["path"]))).windows
             writer.offer(EncodedWindow(2 * number, 2 * number + window.end, window.tokens), [])
-            if number % 2:
+            if number % 4 == 3:
                 writer.close([])
         catalog = Catalog(model, LibraryStore(), only=["first"])
         for name, row in (("first", rows[0]), ("last", rows[-1])):
             take = take_from_source(model, open_source(str(row["path"])), sensors=["video"])
             teach(catalog, name, take, use_words=False)
-        config = small_config(data={"held_out": 0.4})
-        trust = align(synthetic.request(config=config), None)
+        trust = align(synthetic.request(), None)
     return home, trust
 
 
@@ -105,6 +112,34 @@ def test_labels_on_video_alone_give_a_bundle_that_hears(synthetic, aligned, requ
             assert best_label(catalog, row["path"], ["audio"]) == row["label"].split()[0]
 
 
+def test_a_sensor_with_no_labels_names_only_what_it_was_aligned_on(
+    synthetic, aligned, request_for, tmp_path
+):
+    # The labelled recordings have no sound, so only the aligned bundle knows what is usual.
+    rows = [row | {"label": row["label"].split()[0]} for row in rows_of(synthetic, "train")]
+    for number, row in enumerate(rows):
+        row["path"] = without_sound(row["path"], tmp_path / f"{number}.mkv")
+    request = request_for(base=aligned.bundle, sensors=("video",))
+    bundle = train(write_manifest(tmp_path / "silent.csv", rows), tmp_path / "out", request)
+    with Model(bundle, "onnxruntime") as model:
+        catalog = Catalog(model, LibraryStore(tmp_path / "empty.sqlite"))
+        for row in rows_of(synthetic, "test")[::3]:
+            scores = last_window(catalog, row["path"], ["audio"]).scores
+            assert scores[row["label"].split()[0]] > 0.5
+        for kind in ("beeps", "hiss"):
+            unrelated = write_wav(tmp_path / f"{kind}.wav", kind)
+            assert max(last_window(catalog, unrelated, ["audio"]).scores.values()) < 0.5
+
+
+def without_sound(path, copy):
+    with av.open(str(path)) as source, av.open(str(copy), "w") as file:
+        stream = file.add_stream_from_template(source.streams.video[0])
+        for packet in (each for each in source.demux(video=0) if each.size):
+            packet.stream = stream
+            file.mux(packet)
+    return copy
+
+
 def test_undo_goes_back_one_alignment_at_a_time(worn, synthetic, home):
     shutil.copytree(worn[0] / "bundle", home / "bundle")
     shutil.copytree(synthetic.base.folder, home / "bundle.previous")
@@ -124,10 +159,10 @@ def test_a_manifests_labels_and_test_rows_never_reach_alignment(synthetic):
         rows_of_manifest(synthetic.manifest, "extra")
 
 
-@pytest.mark.parametrize("case", ["no wear", "three clips", "one sensor"])
+@pytest.mark.parametrize("case", ["no wear", "one window short", "one sensor"])
 def test_too_little_data_is_refused_and_nothing_is_installed(synthetic, request_for, home, case):
     request = request_for(sensors=("audio",)) if case == "one sensor" else request_for()
-    paths = [str(row["path"]) for row in synthetic.rows[: 3 if case == "three clips" else 40]]
+    paths = [str(row["path"]) for row in synthetic.rows[: LEAST_WINDOWS - ("short" in case)]]
     with pytest.raises(InputError, match="Too little to align"):
         align(request, None if case == "no wear" else rows_of_sources(paths, request))
     assert not list(home.iterdir())
