@@ -53,7 +53,7 @@ def fit_class_lines(
     trainer: Trainer, network: Network, labelled: Subset
 ) -> dict[Subset, PlattScale]:
     """For each set of sensors that saw no labels. The classes reach it only through this line."""
-    data, lines = trainer.data, {}
+    data, lines, plain = trainer.data, {}, []
     if not (unlabelled := tuple(sensor for sensor in network.sensors if sensor not in labelled)):
         return {}
     means = trainer.class_means(network, data.fit.labelled().only(labelled)).numpy()
@@ -61,9 +61,12 @@ def fit_class_lines(
         samples = _having(data.held_out, subset) or _having(data.fit.labelled(), subset)
         if samples := samples.at_most(MOST_HELD_OUT):
             cosines = _fused(trainer, network, samples) @ means.T
-            lines[subset] = open_set_line(cosines, samples.labels[:, None] == data.classes)
-    # Sensors that no labelled recording has borrow the least steep of the others' lines.
-    borrowed = min(lines.values(), key=lambda line: line.slope)
+            matches = samples.labels[:, None] == data.classes
+            lines[subset] = open_set_line(cosines, matches)
+            plain.append(fit_line(cosines, matches))
+    # Sensors that no labelled recording has borrow the least steep of the others' lines. They come
+    # less near to a class than those do, so its midpoint is not raised.
+    borrowed = min(plain, key=lambda line: line.slope)
     return {subset: lines.get(subset, borrowed) for subset in subsets(unlabelled)}
 
 
