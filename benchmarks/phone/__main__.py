@@ -13,7 +13,8 @@ import numpy as np
 
 from benchmarks.live.wearable import ALL
 from benchmarks.phone.alignment import alignment
-from benchmarks.phone.footage import Footage, prepare
+from benchmarks.phone.away import an_hour, away_and_back, interruptions
+from benchmarks.phone.footage import Footage, prepare, varied_recording
 from benchmarks.phone.streaming import streaming
 from egosense.sensors.opening import open_source
 from tests.service.running import Running
@@ -103,7 +104,7 @@ def _spread(seconds: list[float]) -> str:
 
 
 def main() -> None:
-    parts = ["agreement", "alignment", "cost", "drop"]
+    parts = ["agreement", "alignment", "cost", "drop", "away", "hour", "interruptions"]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.phone", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the public recordings")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
@@ -113,11 +114,17 @@ def main() -> None:
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} before starting")
     with tempfile.TemporaryDirectory() as folder:
         footage = prepare(open_source(str(recording)), Path(folder))
+        (other := Path(folder, "varied")).mkdir()
+        varied = varied_recording(arguments.data, other / "recording")
+        varied_footage = prepare(open_source(str(varied)), other)
         lines = {
             "agreement": agreement(footage, recording),
             "alignment": alignment(arguments.seconds, JITTER_SECONDS),
             "cost": cost(footage, arguments.seconds),
             "drop": drop(footage),
+            "away": away_and_back(varied_footage, varied, 600),
+            "hour": an_hour(varied_footage, 3600),
+            "interruptions": interruptions(varied_footage, 600),
         }
         for name in arguments.only:
             for line in lines[name]:

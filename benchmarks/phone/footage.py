@@ -3,17 +3,23 @@
 import json
 import wave
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
+import soxr
 
 from egosense.sensors.bus.wire import to_pcm16
-from egosense.sensors.chunks import AudioChunk
+from egosense.sensors.chunks import AudioChunk, VideoFrame, delayed
 from egosense.sensors.files.tracks import Source
+from egosense.sensors.opening import open_source
+from egosense.sensors.recording.recorder import Recorder
 
 # A phone's usual rate, and a size that keeps a 16:9 picture's shape.
 MOTION_RATE, SIZE = 60, (640, 360)
+VARIED_RATE = 8
 # The files begin when the page opens them, so the motion begins with the camera.
 _PLAY_MOTION = """
 const rows = %s, rate = %d;
@@ -40,9 +46,30 @@ class Footage:
     script: str
 
 
+def varied_recording(data: Path, folder: Path, clips: int = 8, seconds: int = 15) -> Path:
+    """First-person clips with their sound, each repeated for a while, and a waist's motion."""
+    recorder = Recorder(folder, frame_rate=VARIED_RATE)
+    sources = map(open_source, map(str, sorted((data / "first_person" / "clips").iterdir())))
+    with_sound = (source for source in sources if source.audio and source.duration >= 3)
+    for number, source in enumerate(islice(with_sound, clips)):
+        chunks = list(source.chunks(end=3, frame_rate=VARIED_RATE, frame_size=SIZE[0]))
+        frames = [cv2.resize(c.rgb, SIZE) for c in chunks if isinstance(c, VideoFrame)]
+        sound = [chunk for chunk in chunks if isinstance(chunk, AudioChunk)]
+        samples = soxr.resample(np.concatenate([c.samples for c in sound]), sound[0].rate, 48_000)
+        recorder.write(AudioChunk(number * seconds, 48_000, np.resize(samples, 48_000 * seconds)))
+        for tick, rgb in zip(range(seconds * VARIED_RATE), cycle(frames + frames[::-1])):
+            recorder.write(VideoFrame(number * seconds + tick / VARIED_RATE, rgb))
+    waist = open_source(str(min((data / "hapt" / "clips").iterdir())))
+    for chunk in waist.chunks(start=100, end=100 + clips * seconds):
+        recorder.write(delayed(chunk, -100))
+    recorder.close(at=clips * seconds)
+    return folder
+
+
 def prepare(source: Source, folder: Path) -> Footage:
     footage = Footage(folder / "video.y4m", folder / "sound.wav", _motion_script(source))
-    with av.open(str(source.path)) as original, av.open(str(footage.video), "w") as copy:
+    video = min(source.path.glob("video-*"), default=source.path)
+    with av.open(str(video)) as original, av.open(str(footage.video), "w") as copy:
         stream = copy.add_stream("rawvideo", original.streams.video[0].average_rate)
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height, stream.pix_fmt = *SIZE, "yuv420p"

@@ -110,13 +110,22 @@ class Journal:
         activities: Texts | None = None,
         reading: SourceOptions = DEFAULT_READING,
         restore: bool = False,
+        within: AnyPath | None = None,
     ) -> list[Added]:
         """A source that cannot be read has the outcome "failed", and the others are still added.
 
-        What was forgotten of them is left out, unless `restore` is set.
+        What was forgotten of them is left out, unless `restore` is set. They are shown by their
+        paths `within` that folder, if one is given.
         """
         return list(
-            self.adding(*sources, at=at, activities=activities, reading=reading, restore=restore)
+            self.adding(
+                *sources,
+                at=at,
+                activities=activities,
+                reading=reading,
+                restore=restore,
+                within=within,
+            )
         )
 
     def adding(
@@ -126,6 +135,7 @@ class Journal:
         activities: Texts | None = None,
         reading: SourceOptions = DEFAULT_READING,
         restore: bool = False,
+        within: AnyPath | None = None,
     ) -> Iterator[Added]:
         """As `add`, a source at a time."""
         return add_recordings(
@@ -135,6 +145,7 @@ class Journal:
             reading=reading,
             names=names_of(activities),
             restore=converted(restore, bool, "restore"),
+            within=path_of(within),
         )
 
     def loss(

@@ -4,6 +4,7 @@ import hashlib
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -55,22 +56,30 @@ def add_recordings(
     reading: SourceOptions,
     names: Sequence[str] | None = None,
     restore: bool = False,
+    within: Path | None = None,
 ) -> Iterator[Added]:
     """Goes on past those that are bad. From `began`, each begins where the last one ended."""
     catalog = cache(lambda: Catalog(journal.model, journal.library, names))
+
+    def shown(text: str) -> str:
+        if within:
+            text = text.replace(f"{within}{os.sep}", "").replace(str(within), "The upload")
+        return _as_text(text)
+
     for argument, source in _sources(arguments, reading):
         try:
             if isinstance(source, Exception):
                 raise source
             # Two commands at once would both add it. "journal.lock" is a serving dashboard's.
             with FileLock(journal.folder / "adding.lock"):
-                added = _add(journal, catalog, source, began, restore=restore)
+                named = replace(source, name=shown(source.name)) if within else source
+                added = _add(journal, catalog, named, began, restore=restore)
             began = None if began is None else began + source.duration
         except InputError as error:
             added = Added(argument, "failed", note=str(error))
         except OSError as error:
             added = Added(argument, "failed", note=f"Cannot add {argument}: {error.strerror}.")
-        yield structs.replace(added, source=_as_text(added.source), note=_as_text(added.note))
+        yield structs.replace(added, source=shown(added.source), note=shown(added.note))
 
 
 def _sources(

@@ -20,6 +20,7 @@ from egosense.journal.migration import remove_wear
 from egosense.journal.records import ALWAYS, Event, Period, Recording, utc_text
 from egosense.journal.sources import begins_with
 from egosense.journal.store import Block, JournalStore
+from egosense.journal.uploads import discard_uploads
 from egosense.runtime.windows.schedule import Span
 from egosense.sensors.files.tracks import Source
 from egosense.text import counted
@@ -86,6 +87,7 @@ def forget(journal: JournalContext, period: Period) -> str:
         journal.store.erase(period)
         message = f"Forgot {duration(loss.seconds if loss else 0)}, and the diary of that span."
     _forget_searches(journal.folder)
+    discard_uploads(journal.folder)
     if examples:
         message += f" Your library keeps the {counted(examples, 'example')} taught from it."
     return message

@@ -28,6 +28,7 @@ from egosense.sensors.imu.log import DEVICE_FORMATS, NotAnImuLog, read_log, shee
 from egosense.sensors.imu.log_files import is_log_name
 from egosense.sensors.imu.track import ImuTrack
 from egosense.sensors.options import NO_IMU, SourceOptions
+from egosense.sensors.phone.kept import KEPT_SUFFIX, open_kept
 from egosense.sensors.recording.folder import is_recording, open_recording
 from egosense.sensors.zips import entries
 from egosense.text import counted
@@ -35,7 +36,7 @@ from egosense.text import counted
 log = logging.getLogger(__name__)
 
 # Files that are a recording by their name alone, other than photos.
-RECORDING_SUFFIXES = (*MEDIA_SUFFIXES, *DEVICE_FORMATS, ".vrs")
+RECORDING_SUFFIXES = (*MEDIA_SUFFIXES, *DEVICE_FORMATS, ".vrs", KEPT_SUFFIX)
 _NO_OPTIONS = SourceOptions()
 
 
@@ -91,6 +92,8 @@ def _open(name: str, path: Path, options: SourceOptions) -> Source:
         return _open_log(name, path, options)
     if path.suffix.lower() == ".vrs":
         return open_vrs(name, path)
+    if path.suffix == KEPT_SUFFIX:
+        return open_kept(name, path)
     if tree := tree_holding(path):
         return ego4d.open_file(name, path, tree, options)
     return _open_take(name, path, [path], options)

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -39,3 +42,22 @@ def test_a_sensor_that_is_switched_off_stays_off(doctor, virtual_camera):
     Switches().switch("video", False)
     status, findings = doctor("--camera", virtual_camera.url, "--mic", "none")
     assert (status, findings["camera"]["detail"]) == (0, "switched off")
+
+
+@pytest.mark.parametrize("aborts", [True, False])
+def test_offline_cores_are_checked_before_onnx_runtime_is_imported(tmp_path, aborts):
+    (tmp_path / "present").write_text("0-7\n")
+    (tmp_path / "online").write_text("0-3\n")
+    if aborts:
+        (tmp_path / "onnxruntime.py").write_text("import os; os.abort()")
+    script = """import pathlib
+from egosense.api.diagnostics import cores
+from egosense.cli.main import app
+cores.CORES = pathlib.Path()
+app("doctor --json --camera none --mic none".split())"""
+    environment = os.environ | {"EGOSENSE_CACHE": str(tmp_path / "cache")}
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True)
+    first = json.loads(done.stdout.splitlines()[0])
+    assert (done.returncode, first["subject"]) == (aborts, "cores")
+    assert ("nvpmodel" in first["fix"]) == aborts

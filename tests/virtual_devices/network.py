@@ -40,7 +40,11 @@ class VirtualNetwork:
         with suppress(OSError):
             while True:
                 near, _ = self._listener.accept()
-                far = socket.create_connection(("127.0.0.1", self._port))
+                try:
+                    far = socket.create_connection(("127.0.0.1", self._port))
+                except ConnectionRefusedError:
+                    near.close()
+                    continue
                 self._sockets += near, far
                 cuts = None if self._is_cut else self._cuts
                 for source, sink in ((near, far), (far, near)):

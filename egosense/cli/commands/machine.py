@@ -1,11 +1,14 @@
 """`doctor`, `build` and `bench`: check, prepare and time this machine."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from egosense.api.diagnostics.cores import check_offline_cores
+from egosense.api.diagnostics.finding import Finding
 from egosense.cli import options
 from egosense.cli.option_groups import group, with_groups
 from egosense.cli.printing import print_records
@@ -36,12 +39,20 @@ def doctor(
 
     The exit status is 1 if anything fails. Nothing is downloaded or recorded.
     """
-    from egosense.api.doctor import examine
-    from egosense.service.web.server import open_live_feed
 
-    has_failed = False
-    choices = _with_settings_of_run(choices, context)
-    for finding in examine(bundle, choices, open_live_feed, seconds=seconds):
+    def findings() -> Iterator[Finding]:
+        # First, since the imports below load ONNX Runtime.
+        if cores := check_offline_cores():
+            yield cores
+            if cores.status == "fail":
+                return
+        from egosense.api.doctor import examine
+        from egosense.service.web.server import open_live_feed
+
+        yield from examine(bundle, chosen, open_live_feed, seconds=seconds)
+
+    has_failed, chosen = False, _with_settings_of_run(choices, context)
+    for finding in findings():
         has_failed |= finding.status == "fail"
         plain = [f"{finding.status:<5} {finding.subject:<17} {finding.detail}"]
         plain += [f"{'':<23} {finding.fix}"] if finding.fix else []

@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
@@ -29,8 +30,8 @@ _REASONS: dict[Problem, str] = {
     "stopped": "Tap Start on the phone.",
     "opening": "Waiting for the phone's {}. Allow it if the phone asks.",
     "hidden": "The phone's screen is locked, or its page is not in front.",
-    "denied": "The phone refused permission for its {}. Allow it in the browser's site settings, "
-    "or switch it off and on to be asked again.",
+    "denied": "The phone refused permission for its {}. Tap Ask again on the phone, or allow it "
+    "in the site's settings. Safari asks about motion again only after it has been quit.",
     "missing": "The phone's browser finds no {}.",
     "interrupted": "The phone's {} gives nothing. Another app or a call may be using it.",
     "slow": "The network is too slow for the phone's {}. It is tried again by itself.",
@@ -60,6 +61,8 @@ class _PageLoad:
 
     # Added to the phone's times.
     offset: float = math.inf
+    # Multiplies its acceleration.
+    sign: int = 1
     problems: dict[Sensor, Problem] = field(default_factory=dict)
     reported_at: float = -math.inf
     next_seq: dict[Sensor, int] = field(default_factory=dict)
@@ -94,10 +97,11 @@ class PageDriver:
         self._invitation = _WAITING
         load = self._load
         load.synchronise(upload, now)
-        negate = self._sign == "ios" or (self._sign == "auto" and _IOS.search(user_agent))
+        is_ios = self._sign == "ios" or (self._sign == "auto" and _IOS.search(user_agent))
+        load.sign = -1 if is_ios else 1
         for message, chunk in zip(upload.messages, chunks, strict=True):
-            if negate and isinstance(chunk, ImuChunk):
-                chunk = replace(chunk, accel=-chunk.accel)
+            if isinstance(chunk, ImuChunk):
+                chunk = replace(chunk, accel=load.sign * chunk.accel)
             self._accept(delayed(chunk, load.offset), message.seq, now)
         # An upload that the page gave up on can still arrive, after its successor.
         if upload.problems is None or upload.sent < load.reported_at:
@@ -105,9 +109,14 @@ class PageDriver:
         load.problems, load.reported_at = upload.problems, upload.sent
         return upload
 
-    def seconds_since(self, upload: Upload, now: float) -> float:
-        """How long ago the latest page sent this."""
-        return now - upload.sent - self._load.offset
+    @property
+    def zero(self) -> float:
+        """The Unix time of the latest page's second 0."""
+        return time.time() - time.monotonic() + self._load.offset
+
+    @property
+    def sign(self) -> int:
+        return self._load.sign
 
     def revoke(self) -> None:
         self._admission, self._invitation = Admission(hold_seconds=_HOLD_SECONDS), _REVOKED

@@ -21,6 +21,7 @@ from starlette.responses import (
 )
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from egosense.journal.uploads import LARGEST_PART_BYTES
 from egosense.network import is_loopback
 from egosense.sensors.phone.admission import Refusal
 from egosense.sensors.phone.page import MAX_UPLOAD_BYTES
@@ -32,17 +33,21 @@ PAGE = Path(__file__).with_name("page")
 PHONE_ROUTES = re.compile(
     r"GET /|GET /page/[\w.-]+|POST /api/phone/upload|GET /api/phone/activities"
     r"|POST /api/teach|POST /api/examples/[\w-]+/undo"
+    r"|(PUT|PATCH|GET|DELETE) /api/journal/upload|GET /api/phone/forgotten|POST /api/phone/lesson"
 )
 LOGGER_PATH = "/api/phone/sensor-logger"
 LARGEST_BODIES = {
     "/api/phone/upload": MAX_UPLOAD_BYTES,
     LOGGER_PATH: MAX_BATCH_BYTES,
+    "/api/journal/upload": LARGEST_PART_BYTES,
     "/api/recognise": 100 << 20,
 }
 LARGEST_OTHER_BODY = 64 << 10
 HEADERS = {
+    # A phone that is away starts its microphone's script again from a blob.
     "Content-Security-Policy": (
-        "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+        "default-src 'self'; script-src 'self' blob:; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",

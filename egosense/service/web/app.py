@@ -27,6 +27,7 @@ from egosense.service.web.phone_routes import phone_routes
 from egosense.service.web.sites import Site
 from egosense.service.web.state import AppState
 from egosense.service.web.streams import stream_routes
+from egosense.service.web.upload_routes import upload_routes
 
 # Not left to the system's table: Windows can call a script plain text, which browsers refuse.
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -64,6 +65,7 @@ def build_app(
         clip_routes,
         journal_routes.store_routes,
         journal_routes.reading_routes,
+        upload_routes(),
     ):
         # The guard checks the token; this only puts it in the description.
         app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False))])

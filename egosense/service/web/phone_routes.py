@@ -8,6 +8,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Any
 
@@ -17,18 +18,33 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from starlette.requests import ClientDisconnect
 
-from egosense.errors import InputError
+from egosense.api.journal import Journal
+from egosense.errors import InputError, NotFound
+from egosense.journal import spans
+from egosense.journal.context import JournalContext
+from egosense.journal.records import id_of
+from egosense.library.records import Place, clean_name
 from egosense.sensors.names import Sensor
 from egosense.sensors.phone.admission import Refusal
+from egosense.sensors.phone.kept import KEPT_SUFFIX
 from egosense.service.outputs.lines import other_tracks
 from egosense.service.web.hub import Hub
 from egosense.service.web.phone_link import PhoneLink
+from egosense.service.web.routes import State
 from egosense.service.web.sites import Site
 
 logger = logging.getLogger(__name__)
 
 SHOWN_SCORES = 3
 BODY_SECONDS = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class KeptLesson:
+    activity: str
+    # In Unix time.
+    since: float
+    until: float
 
 
 def phone_routes(hub: Hub, sites: Sequence[Site], link: PhoneLink | None) -> APIRouter:
@@ -56,15 +72,34 @@ def phone_routes(hub: Hub, sites: Sequence[Site], link: PhoneLink | None) -> API
         link.token = request.state.token
         for sensor in received.switches.keys() & link.page.sensors:
             on, age = received.switches[sensor]
-            sent_at = time.time() - link.page.seconds_since(received, time.monotonic())
             try:
-                link.switches.switch(sensor, on, at=sent_at - age)
+                link.switches.switch(sensor, on, at=link.page.zero + received.sent - age)
             except InputError as error:
                 logger.warning("%s", error)
         link.flush()
         if received.problems is None:
             return Response(status_code=204)
-        return Response(msgspec.json.encode(_reply(hub, link)), media_type="application/json")
+        # Not known while the models load, nor to `record` and `publish`.
+        journal = request.app.state.get_state().is_journal_on if hub.status else None
+        reply = _reply(hub, link) | {"journal": journal}
+        return Response(msgspec.json.encode(reply), media_type="application/json")
+
+    @router.get("/forgotten")
+    def forgotten(state: State, since: float, until: float) -> list[tuple[float, float]]:
+        """What the page must delete, of the time that it holds."""
+        return spans.within([(since, until)], state.journal.store.forgotten())
+
+    @router.post("/lesson")
+    def teach_kept(state: State, lesson: KeptLesson) -> dict[str, str]:
+        """Of a span that the page kept. One whose reply was lost may be sent again."""
+        place = _kept_place(state.journal, lesson)
+        for taught, example in state.journal.answers():
+            if taught == place:
+                return {"example_id": example.id, "message": f"Taught {lesson.activity!r}."}
+        with state.live_catalog.changing():
+            name = clean_name(lesson.activity)
+            answered = Journal(core=state.journal).answer(name, yes=id_of(place))
+        return {"example_id": answered.example_ids[0], "message": answered.message}
 
     @router.get("/activities")
     def activity_names() -> list[str]:
@@ -87,6 +122,15 @@ def phone_routes(hub: Hub, sites: Sequence[Site], link: PhoneLink | None) -> API
     return router
 
 
+def _kept_place(journal: JournalContext, lesson: KeptLesson) -> Place:
+    """No other recording is the phone's to teach from."""
+    for each in journal.store.recordings().values():
+        start, end = max(lesson.since - each.began, 0), min(lesson.until - each.began, each.seconds)
+        if each.path.endswith(KEPT_SUFFIX) and end - start >= (lesson.until - lesson.since) / 2 > 0:
+            return Place(each.id, round(start, 3), round(end, 3))
+    raise NotFound("That moment was not kept, so nothing was taught.")
+
+
 async def _body(request: Request) -> bytes:
     try:
         return await asyncio.wait_for(request.body(), BODY_SECONDS)
@@ -100,6 +144,8 @@ def _reply(hub: Hub, link: PhoneLink) -> dict[str, Any]:
     best = islice(window.scores.items() if window else (), SHOWN_SCORES)
     return {
         "now": now,
+        "zero": link.page.zero,
+        "sign": link.page.sign,
         "capture": link.wanted(),
         "frame_rate": link.frame_rate,
         "sensors": {sensor: _sensor_state(hub, link, sensor, now) for sensor in link.page.sensors},

@@ -56,6 +56,7 @@ def test_the_phones_token_reaches_only_its_own_routes(urls):
         routes += [("get", path) for path in ("/api/page-events", "/api/phone", "/openapi.json")]
         routes += [("get", "/page/..%2Fapi%2Fsnapshot"), ("get", "/api/phone/activities/")]
         allowed = {("post", "/api/teach"), ("post", "/api/examples/x/undo")}
+        allowed |= {(verb, "/api/journal/upload") for verb in ("put", "patch", "get", "delete")}
         assert len(routes) > 15
         assert {phone.request(*route).status_code for route in {*routes} - allowed} == {403}
         assert phone.get("/api/phone/activities").status_code == 200

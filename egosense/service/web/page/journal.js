@@ -61,12 +61,15 @@ byId("add-recordings").onsubmit = oneAtATime(async ({ target }) => {
 async function add(asked) {
   toast("Adding… A long recording takes a while, and goes on if you leave.");
   const added = await change("POST", `journal/recordings?${inZone({})}`, asked);
-  if (!added) return false;
+  return Boolean(added) && showAdded(added, asked);
+}
+
+export function showAdded(added, asked) {
   const outcomes = added.map(({ outcome }) => outcome);
   const tally = [...new Set(outcomes)].map((outcome) => `${outcomes.filter((each) => each === outcome).length} ${outcome}`);
   toast(`${count(added.length, "recording")}: ${tally.join(", ")}.`, { error: outcomes.includes("failed") });
   byId("added").replaceChildren(...added.map(addedRow));
-  if (outcomes.includes("forgotten")) byId("added").append(element("li", {}, button("Bring back what was forgotten", () => add({ ...asked, restore: true }))));
+  if (asked && outcomes.includes("forgotten")) byId("added").append(element("li", {}, button("Bring back what was forgotten", () => add({ ...asked, restore: true }))));
   return !outcomes.includes("failed");
 }
 

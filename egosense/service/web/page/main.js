@@ -1,6 +1,7 @@
 import { drawActivities, drawBackground, followSensors } from "./activities.js";
 import { refreshDiary } from "./diary.js";
 import { byId, ignoreSecondClicks, setMessage, setText } from "./dom.js";
+import "./dropping.js";
 import { drawHealth } from "./health.js";
 import { drawJournal } from "./journal.js";
 import { blankNow, drawNow } from "./now.js";

@@ -24,6 +24,12 @@ export class Uplink {
   refusal = null;
   // Switches that the service has not confirmed, by sensor: { on, at }. They outlast a reload.
   switches = JSON.parse(localStorage.switches ?? "{}");
+  // As last heard: whether the journal is on (null if not yet known), and the id of the service's run.
+  isJournalOn = null;
+  runId = null;
+  // The Unix time of `seconds`' zero by the computer's clock, and what turns acceleration into ours.
+  zero = 0;
+  sign = 1;
   #page = crypto.randomUUID().slice(0, 8);
   #waiting = [];
   #next = { video: 0, audio: 0, imu: 0 };
@@ -33,14 +39,24 @@ export class Uplink {
   #hasFailed = false;
   #slowUploads = 0;
   #soundAt = 0;
+  #calendar = Date.now() / 1000 - seconds();
 
   // `problems` returns what is wrong with each sensor.
   constructor({ problems, onChange }) {
     Object.assign(this, { problems, onChange });
   }
 
+  get heardAt() {
+    return this.#echo?.[1] ?? -Infinity;
+  }
+
   get silentSeconds() {
-    return seconds() - (this.#echo?.[1] ?? -Infinity);
+    return seconds() - this.heardAt;
+  }
+
+  // Whether some of what is sensed now is not reaching a run.
+  get isAway() {
+    return !this.isConnected || !this.reply.recognises || !this.hasRoomForSound;
   }
 
   get isConnected() {
@@ -61,8 +77,24 @@ export class Uplink {
   }
 
   get hasRoomForPicture() {
-    const backlog = seconds() - (this.#waiting[0]?.queuedAt ?? Infinity);
+    const backlog = this.#backlog;
     return this.isConnected && this.hasRoomForSound && this.#pictures < (backlog < 0.4 ? 2 : backlog < 0.7 ? 1 : 0);
+  }
+
+  get #backlog() {
+    return seconds() - (this.#waiting[0]?.queuedAt ?? Infinity);
+  }
+
+  // Live data goes first. Whatever else is to be sent waits for this.
+  async untilRoom() {
+    while (!this.refusal && this.#backlog >= 0.4) await sleep(1000 * UPLOAD_SECONDS);
+  }
+
+  // `seconds` stands still while a phone sleeps, so a page that was hidden asks the calendar.
+  followSleep() {
+    const calendar = Date.now() / 1000 - seconds();
+    if (!document.hidden) this.zero += calendar - this.#calendar;
+    this.#calendar = calendar;
   }
 
   send(message) {
@@ -130,7 +162,8 @@ export class Uplink {
     const gap = this.silentSeconds;
     if (gap < SILENT_SECONDS) this.#longestGap = Math.max(gap, this.#longestGap * 0.5 ** (gap / GAP_HALF_LIFE_SECONDS));
     this.#hasFailed = false;
-    [this.reply, this.#echo] = [answer, [answer.now, seconds()]];
+    [this.reply, this.#echo, this.zero, this.sign] = [answer, [answer.now, seconds()], answer.zero, answer.sign];
+    [this.isJournalOn, this.runId] = [answer.journal ?? this.isJournalOn, answer.window?.recording ?? null];
     return true;
   }
 

@@ -20,12 +20,6 @@ registerProcessor(
     held = [];
     position = this.reach;
     block = [];
-    isOpen = true;
-
-    constructor() {
-      super();
-      this.port.onmessage = () => (this.isOpen = false);
-    }
 
     process([[input]]) {
       if (input) this.held.push(...input);
@@ -35,7 +29,7 @@ registerProcessor(
         this.block = [];
       }
       this.position -= this.held.splice(0, Math.floor(this.position - this.reach)).length;
-      return this.isOpen;
+      return true;
     }
 
     sample() {
