@@ -109,7 +109,7 @@ def save_windows(
 def save_vectors(
     db: sqlite3.Connection, block: int, windows: Sequence[EncodedWindow], spaces: Spaces
 ) -> None:
-    embedded = [spaces.embed(window.tokens) for window in windows]
+    embedded = [window.vectors or spaces.embed(window.tokens) for window in windows]
     db.execute("DELETE FROM vectors WHERE block = ?", (block,))
     for space, first in {space: v for each in embedded for space, v in each.items()}.items():
         data = codec.pack_vectors(np.array([each.get(space, 0 * first) for each in embedded]))

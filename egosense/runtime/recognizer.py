@@ -3,12 +3,13 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 from egosense.runtime.camera_policy import OnDemandCamera
 from egosense.runtime.interpreter import Interpreter, Judging
 from egosense.runtime.results import EndReason, Result
+from egosense.runtime.scoring.vectors import WORN
 from egosense.runtime.threads import single_threaded
 from egosense.runtime.windows.schedule import Schedule, Span, Windowing
 from egosense.runtime.windows.state import OFF, SensorState
@@ -169,7 +170,9 @@ class StreamRecognizer:
             self._camera.update(window, vectors, is_sure=result.activity is not None)
             self.stream.switch("video", on=self._camera.wanted, at=window.end)
         if self.options.listener:
-            self.options.listener.offer(window, events)
+            # With a held look, the vectors are of more than the window.
+            own = None if look else {space: v for space, v in vectors.items() if space != WORN}
+            self.options.listener.offer(replace(window, vectors=own), events)
         return [result, *events]
 
     def _is_forgotten(self, window: EncodedWindow) -> bool:

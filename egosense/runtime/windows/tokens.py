@@ -1,7 +1,7 @@
 """The output of an encoder's frozen stage."""
 
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -41,6 +41,8 @@ class EncodedWindow:
     start: float
     end: float
     tokens: WindowTokens
+    # Its vectors, where they have been made already. A part of the window has none.
+    vectors: Mapping[str, Floats] | None = field(default=None, compare=False)
 
     def clipped(self, start: float, end: float) -> "EncodedWindow":
         """The part of this window that lies in a span."""
