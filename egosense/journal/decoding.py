@@ -39,7 +39,8 @@ class ScoredSpell:
     def events(self, activities: Sequence[Activity]) -> Iterator[Event]:
         """An event belongs to the recording whose sensor tells of it, where that one was on."""
         (starts, ends, _), zero = self.windows, self.spell.zero
-        for row, start, end, peak in decode(activities, self.windows, self.segments):
+        is_felt = self.voices == SENSORS.index("imu")
+        for row, start, end, peak in decode(activities, self.windows, self.segments, is_felt):
             first = min(int(np.searchsorted(ends, start, "right")), len(ends) - 1)
             last = max(int(np.searchsorted(starts, end)), first + 1)
             voice = np.bincount(self.voices[first:last, row]).argmax()

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from egosense.runtime.decoding.hmm import MOTION_EDGE_SECONDS
 from egosense.runtime.decoding.live import LiveDecoder, Step
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.embedding.spaces import Spaces
@@ -77,8 +78,11 @@ class Interpreter:
         # A window names an activity once that fills about half of it, so its middle is the onset.
         middle, count = max((window.start + window.end) / 2, first), len(scorer.activities)
         is_new = window.start >= self._last.end or window.tokens.keys() - self._last.tokens.keys()
-        onsets = np.full(count, first if is_new else middle)
-        steps = [Step(judgement.log_odds, judgement.evidence, onsets, middle, seconds, window.end)]
+        is_felt = np.abs(judgement.evidence).argmax(axis=1) == SENSORS.index("imu")
+        reach = is_felt * min(MOTION_EDGE_SECONDS, window.end - middle)
+        onsets = np.full(count, first) if is_new else np.maximum(middle - reach, first)
+        evidence, now = judgement.evidence, window.end
+        steps = [Step(judgement.log_odds, evidence, onsets, middle + reach, seconds, now)]
         for back in range(max(round(seconds / STEP_SECONDS), 1) * bool(parts))[::-1]:
             end, onsets = window.end - back * STEP_SECONDS, np.zeros(count)
             log_odds = np.where(np.isnan(judgement.log_odds), np.nan, ABSENT_LOG_ODDS)
@@ -88,7 +92,7 @@ class Interpreter:
                     found = [judgement.by_segment[row][index] for row in rows]
                     log_odds[rows] = np.fmax(log_odds[rows], found)
                     onsets[rows] = max(own[index].start, min(first, end - STEP_SECONDS))
-            steps.append(Step(log_odds, judgement.evidence, onsets, end, STEP_SECONDS, window.end))
+            steps.append(Step(log_odds, evidence, onsets, np.full(count, end), STEP_SECONDS, now))
         return steps
 
 

@@ -72,7 +72,7 @@ CHOSEN = Scales(
     sensors={
         "video": SensorScale(usual_positive=0.4, weight=1),
         "audio": SensorScale(usual_positive=0.3, weight=0.1),
-        "imu": SensorScale(usual_positive=0.7, weight=0.5, long_example_margin=0.3),
+        "imu": SensorScale(usual_positive=0.7, weight=0.5, long_example_margin=0.25),
     },
     # A place is named where its share of the softmax passes a half.
     words={DOINGS: WordsScale(30, PlattScale(1, 0)), PLACES: WordsScale(60, PlattScale(1, 0))},

@@ -1,12 +1,13 @@
 """The likeliest path through a whole recording. The diary and a backtest are both this."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from egosense.runtime.decoding.hmm import Chain, chains_of
+from egosense.runtime.decoding.hmm import MOTION_EDGE_SECONDS, Chain, chains_of
 from egosense.runtime.scoring.activity import Activity
 
 
@@ -28,8 +29,16 @@ class Bout(NamedTuple):
     peak_log_odds: float
 
 
-def decode(activities: Sequence[Activity], windows: Steps, segments: Steps) -> list[Bout]:
-    """A brief activity is read from `segments`, of which only the ends count."""
+def decode(
+    activities: Sequence[Activity],
+    windows: Steps,
+    segments: Steps,
+    is_felt: np.ndarray | None = None,
+) -> list[Bout]:
+    """A brief activity is read from `segments`.
+
+    `is_felt` is (window, activity): whether the IMU has the most to say of it.
+    """
     bouts: list[Bout] = []
     # A name that never passes is on no best path, and most never do.
     peaks = np.array(
@@ -47,15 +56,21 @@ def decode(activities: Sequence[Activity], windows: Steps, segments: Steps) -> l
     for chain in chains_of(activities, np.flatnonzero(passing).tolist()):
         steps = segments if chain.kind == "brief" else windows
         margins = steps.log_odds[:, chain.rows] - chain.thresholds
+        lasting = [
+            bout
+            for bout in bouts
+            if activities[bout.row].track == chain.track and not activities[bout.row].brief_seconds
+        ]
         if chain.kind == "fallback":
             middles = (steps.starts + steps.ends) / 2
-            for bout in bouts:
-                if (
-                    activities[bout.row].track == chain.track
-                    and not activities[bout.row].brief_seconds
-                ):
-                    margins[slice(*np.searchsorted(middles, [bout.start, bout.end]))] = np.nan
-        bouts += _obeying_rules(_bouts(chain, steps, margins), activities)
+            for bout in lasting:
+                margins[slice(*np.searchsorted(middles, [bout.start, bout.end]))] = np.nan
+        found = list(_bouts(chain, steps, margins))
+        if chain.kind == "fallback":
+            found = _between(found, lasting)
+        elif chain.kind == "lasting" and is_felt is not None:
+            found = _widened(found, windows, is_felt)
+        bouts += _obeying_rules(found, activities)
     return sorted(bouts, key=lambda bout: (bout.start, bout.row))
 
 
@@ -92,7 +107,31 @@ def _bouts(chain: Chain, steps: Steps, margins: np.ndarray) -> Iterator[Bout]:
         )
 
 
-def _obeying_rules(bouts: Iterator[Bout], activities: Sequence[Activity]) -> Iterator[Bout]:
+def _widened(bouts: Sequence[Bout], windows: Steps, is_felt: np.ndarray) -> list[Bout]:
+    """What the IMU tells of reaches into the window on either side, if that has no other name."""
+    widened = []
+    for number, bout in enumerate(bouts):
+        first, last = np.searchsorted(windows.ends, [bout.start + 1e-3, bout.end])
+        start, end, own = bout.start, bout.end, windows.log_odds[:, bout.row]
+        is_first, is_last = number == 0, number == len(bouts) - 1
+        if is_felt[first, bout.row] and first and not np.isnan(own[first - 1]):
+            before = windows.starts[0] if is_first else (bouts[number - 1].end + start) / 2
+            start = max(start - MOTION_EDGE_SECONDS, before)
+        if is_felt[last, bout.row] and last + 1 < len(own) and not np.isnan(own[last + 1]):
+            after = windows.ends[-1] if is_last else (bouts[number + 1].start + end) / 2
+            end = min(end + MOTION_EDGE_SECONDS, after)
+        widened.append(bout._replace(start=float(start), end=float(end)))
+    return widened
+
+
+def _between(fallbacks: Sequence[Bout], others: Sequence[Bout]) -> list[Bout]:
+    """Each fallback, less the edges that the other bouts on its track reach into."""
+    ends, starts = [-math.inf, *(b.end for b in others)], [*(b.start for b in others), math.inf]
+    gaps = ((bout, bisect(starts, (bout.start + bout.end) / 2)) for bout in fallbacks)
+    return [b._replace(start=max(b.start, ends[n]), end=min(b.end, starts[n])) for b, n in gaps]
+
+
+def _obeying_rules(bouts: Sequence[Bout], activities: Sequence[Activity]) -> Iterator[Bout]:
     """As live, where an event starts only once its minimum duration and cooldown are over."""
     ended: dict[int, float] = {}
     for bout in bouts:

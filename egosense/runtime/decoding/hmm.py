@@ -18,12 +18,15 @@ from egosense.runtime.tracks import LONG_SECONDS
 # Whatever lasts has lulls, in which it looks like something else. However unlike it a window is,
 # it costs only this much.
 LULL_LOG_ODDS = -1.0
-# The evidence for entering an activity of 10 s or less. It grows as the root of the duration.
+# The evidence for entering an activity of 20 s or less. It grows as the root of the duration.
 LEAST_ENTRY = 2.0
 # Leaving costs a lull of half the usual duration, and of at least these seconds.
 LEAST_LULL_SECONDS = 3.0
 # The seconds that one segment of a brief activity counts for.
 SEGMENT_WORTH_SECONDS = 1.0
+# A window in which the motion changes is like neither side, so what an IMU tells of began this much
+# sooner than it was seen, and went on this much longer. Pictures and sound blend, and need nothing.
+MOTION_EDGE_SECONDS = 1.25
 
 Kind = Literal["lasting", "brief", "fallback"]
 
@@ -86,7 +89,7 @@ def chains_of(activities: Sequence[Activity], rows: Sequence[int] | None = None)
         members = [activities[row] for row in own]
         thresholds = np.array([item.rules.threshold for item in members])
         seconds = np.array([item.usual_seconds for item in members]).clip(max=LONG_SECONDS)
-        entry = LEAST_ENTRY * np.sqrt(seconds / 10).clip(1) * (kind != "fallback")
+        entry = LEAST_ENTRY * np.sqrt(seconds / 20).clip(1) * (kind != "fallback")
         lull = -LULL_LOG_ODDS * (seconds / 2).clip(LEAST_LULL_SECONDS) * (kind != "brief")
         costs = np.append(0, entry), np.append(0, lull)
         chains.append(

@@ -27,7 +27,7 @@ class Step:
     evidence: np.ndarray
     # When an activity began if this is the first step to show it, and ended if it is the last.
     onsets: np.ndarray
-    until: float
+    untils: np.ndarray
     # The time that this step adds, and when it is known.
     seconds: float
     now: float
@@ -170,7 +170,8 @@ class LiveDecoder:
             ongoing.shortfall = max(ongoing.shortfall - emissions[path.state], 0)
             ongoing.peak = max(ongoing.peak, log_odds[column])
             if margins[column] >= 0:
-                ongoing.until = step.until if not ongoing.shortfall else ongoing.until
+                if not ongoing.shortfall:
+                    ongoing.until = float(step.untils[chain.rows[column]])
                 yield from self._start(ongoing, step, chain.rows[column])
 
     def _start(self, ongoing: _Ongoing, step: Step, row: int) -> Iterator[EventStart]:
@@ -182,7 +183,9 @@ class LiveDecoder:
             or step.now - self._ended.get(activity.id, -math.inf) < rules.cooldown_seconds
         ):
             return
-        name = ascii((self._namespace, self._source, activity.id, step.now, step.until))
+        name = ascii(
+            (self._namespace, self._source, activity.id, step.now, float(step.untils[row]))
+        )
         ongoing.id = uuid.uuid5(uuid.NAMESPACE_OID, name).hex[:16]
         parts = step.evidence[row].round(3).tolist()
         yield EventStart(

@@ -23,9 +23,14 @@ MAX_PATCHES = 20
 # What a body does when it does nothing else. The level of its motion tells them apart.
 FALLBACKS = ("still", "moving about")
 # The network's odds are softened for new people, and top out near 2 to 1 even for a clear walk.
-CLASS_SLOPE = 2.5
-# Its bars treat every motion as rare, and walking is not.
-WALKING_LOG_ODDS = 1.0
+# That suits the hands, whose motions are easily mistaken. A gait gets this slope and offset. The
+# network's bars treat every motion as rare, and walking is not.
+GAITS = {
+    "walking": (2.5, 1.0),
+    "running": (2.5, 0.0),
+    "climbing stairs": (2.5, 0.0),
+    "cycling": (2.5, 0.0),
+}
 # Log-odds for each factor of e in that level.
 STILL_SLOPE = 2.0
 
@@ -64,7 +69,8 @@ class MotionSpaces:
         level = float(np.mean(motion_levels(tokens).clip(1e-3, _LARGEST_READING)))
         still = STILL_SLOPE * math.log(MOVING["imu"] / level)
         levels = np.array([still, -still], np.float32)
-        classes = CLASS_SLOPE * means["activities"] + _prior_log_odds()
+        slopes, offsets = _class_lines()
+        classes = slopes * means["activities"] + offsets
         return spaces | {"motion_classes": classes, "level_classes": levels}
 
     def _embed_patches(self, patches: Floats) -> dict[str, np.ndarray]:
@@ -92,8 +98,8 @@ def motion_class_names() -> tuple[str, ...]:
 
 
 @cache
-def _prior_log_odds() -> Floats:
-    return np.array([WALKING_LOG_ODDS * (n == "walking") for n in motion_class_names()], np.float32)
+def _class_lines() -> Floats:
+    return np.array([GAITS.get(name, (1, 0)) for name in motion_class_names()], np.float32).T
 
 
 @cache

@@ -21,7 +21,7 @@ from egosense.runtime.windows.tokens import Tokens, WindowTokens
 from egosense.sensors.chunks import Floats
 
 # Raise this when the same tokens would give other vectors.
-_VERSION = 7
+_VERSION = 8
 # A window's movement is summed in three overlapping phases, so that order counts.
 PHASES = (np.arange(3) + 0.5) / 3
 # A scene with less flow than this, summed over the grid, is still.

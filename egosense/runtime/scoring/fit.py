@@ -114,8 +114,8 @@ class Fit:
             )
             fit._alphas[np.ix_(used, columns)] += change
         fit._unlabelled = kernel, own
-        freedom = self.validation.negative_freedom + weights.sum(axis=0) / UNLABELLED_WEIGHT
-        fit._set_thresholds(self.validation._replace(negative_freedom=freedom))
+        freedom = weights.sum(axis=0) / UNLABELLED_WEIGHT
+        fit._set_thresholds(self.validation._replace(unlabelled_freedom=freedom))
         return fit
 
     def _shifts(self, windows: Sequence[Vectors]) -> Floats:
@@ -170,6 +170,7 @@ class Fit:
             negatives=_hardest(negatives),
             positive_freedom=ridge.leverages @ positive,
             negative_freedom=ridge.leverages @ (is_own & ~positive),
+            unlabelled_freedom=np.zeros(len(expected)),
             # A class whose windows are hardly alike has a low μ, and would name anything.
             floors=np.max([unclaimed, counters, 2 * RESOLUTION * is_trained], axis=0),
         )

@@ -28,7 +28,7 @@ def step(end, scores, seconds=1.0):
     """A window of 5 s, which tells of its middle."""
     middle, count = (max(end - 5, 0) + end) / 2, len(scores)
     onsets = np.full(count, middle if end > 1 else 0)
-    return Step(log_odds(scores), np.ones((count, 3)), onsets, middle, seconds, end)
+    return Step(log_odds(scores), np.ones((count, 3)), onsets, np.full(count, middle), seconds, end)
 
 
 def follow(activities, *columns):
@@ -125,6 +125,20 @@ def test_a_clip_shorter_than_the_usual_duration_is_still_named():
     assert hindsight([activity("a", usual_seconds=300)], [0.9] * 6) == [("a", 0, 6)]
 
 
+def test_what_is_felt_reaches_into_the_unnamed_windows_beside_it_and_overlaps_nothing():
+    body = [activity("a"), activity("b"), activity("still", is_fallback=True)]
+    columns = (
+        [0.01, 0.99, 0.01, 0.01, 0.01, None],
+        [0.01, 0.01, 0.99, 0.99, 0.99, None],
+        [0.9] * 5 + [None],
+    )
+    steps = Steps(np.arange(6) * 5.0, np.arange(1, 7) * 5.0, log_odds(columns).T)
+    bouts = decode(body, steps, steps, np.ones((6, 3), bool))
+    assert [(bout.row, bout.start, bout.end) for bout in bouts] == [
+        (2, 0, 3.75), (0, 3.75, 10), (1, 10, 25),
+    ]  # fmt: skip
+
+
 def test_a_glimpse_at_the_very_end_of_a_recording_is_no_entry():
     assert hindsight([activity("a", usual_seconds=30)], [0.01] * 120 + [0.9] * 3) == []
 
@@ -167,7 +181,7 @@ def test_each_brief_happening_is_an_event_and_interrupts_nothing():
     )
     for end in range(1, 12):
         window = step(end, [0.9, 0.999 if end in (4, 7) else 0.01])
-        newest = replace(window, onsets=np.full(2, end - 1), until=end)
+        newest = replace(window, onsets=np.full(2, end - 1), untils=np.full(2, end))
         events += decoder.update(activities, window, [newest])
     assert [(event.activity, event.time) for event in events] == [
         ("a", 0), ("b", 3), ("b", 4), ("b", 6), ("b", 7),
