@@ -74,11 +74,17 @@ class BenchmarkContext:
         *,
         words: bool = True,
         background: Sequence[Clip] = (),
+        label_set: str | None = None,
     ) -> Iterator[Catalog]:
-        """A fresh library with these examples, and `names` in force as by `--activities`."""
+        """A fresh library with these examples, and `names` in force as by `--activities`.
+
+        With a `label_set`, they are taught as one label file is.
+        """
         path = self.scratch / f"{next(self._libraries)}.sqlite"
         catalog = Catalog(self.model, LibraryStore(path), names)
-        lessons = [Lesson(c.row.label, Take(c.windows)) for c in clips if c.windows]
+        lessons = [
+            Lesson(c.row.label, Take(c.windows), label_set=label_set) for c in clips if c.windows
+        ]
         lessons += [Lesson(None, Take(c.windows), "background") for c in background if c.windows]
         if lessons:
             teach_all(catalog, lessons, use_words=words, review=False)

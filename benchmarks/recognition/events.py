@@ -28,7 +28,7 @@ def daily_motion(context: BenchmarkContext) -> None:
     taught, asked, tally = context.rows("hapt"), context.measured_rows("hapt"), EventTally()
     for wearer in sorted({row.group.partition("_")[0] for row in taught}):
         own = [row for row in taught if row.group.startswith(wearer)]
-        with context.taught(context.clips(own), labels_of(own)) as catalog:
+        with context.taught(context.clips(own), labels_of(own), label_set="hapt") as catalog:
             rows = [row for row in asked if row.group.startswith(wearer)]
             score_events(catalog, rows, tally=tally)
     print(f"hapt\n{tally.scores()}")

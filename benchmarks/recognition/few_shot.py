@@ -64,7 +64,7 @@ def sight_and_sound(context: BenchmarkContext) -> None:
 def sounds(context: BenchmarkContext) -> None:
     rows = context.rows("esc10")
     clips, names = context.clips(context.measured_rows("esc10")), labels_of(rows)
-    with context.taught(context.clips(rows), names) as catalog:
+    with context.taught(context.clips(rows), names, label_set="esc10") as catalog:
         scores, truth = context.scores(catalog, clips), truth_of(clips, names)
     named = top_1(scores * (scores >= 0.5), truth)
     print(f"esc10, taught its train split: top-1 {top_1(scores, truth):.1f}%, named {named:.1f}%")

@@ -58,7 +58,9 @@ def desk(context: BenchmarkContext) -> None:
 def new_wearers(context: BenchmarkContext) -> None:
     """Taught by the training wearers of the glasses, and asked about the others."""
     rows = context.rows("glasses")
-    with context.taught(context.clips(rows), labels_of(rows), words=False) as catalog:
+    with context.taught(
+        context.clips(rows), labels_of(rows), words=False, label_set="glasses"
+    ) as catalog:
         right = [
             next(iter(window.scores), None) == label
             for label, results in _replays(context, catalog, context.rows("glasses", "test"))

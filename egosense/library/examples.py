@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from egosense.errors import InputError
+from egosense.library.gestures import other_gestures
 from egosense.library.records import Example
 from egosense.library.samples import Part, condensed, parts_of
 from egosense.library.store import LibraryStore
@@ -76,7 +77,8 @@ class ExampleSamples:
                 share = math.ceil(at_most * len(batch) / len(examples))
                 for part, samples in self._samples(batch, length, scope, split).items():
                     by_part[part] += condensed(samples, share)
-            self._made[key] = arguments, [sample for own in by_part.values() for sample in own]
+            made = [sample for own in by_part.values() for sample in own]
+            self._made[key] = arguments, made + other_gestures(made)
         return self._made[key][1]
 
     def _samples(
