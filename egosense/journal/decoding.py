@@ -39,8 +39,8 @@ class ScoredSpell:
     def events(self, activities: Sequence[Activity]) -> Iterator[Event]:
         """An event belongs to the recording whose sensor tells of it, where that one was on."""
         (starts, ends, _), zero = self.windows, self.spell.zero
-        is_felt = self.voices == SENSORS.index("imu")
-        for row, start, end, peak in decode(activities, self.windows, self.segments, is_felt):
+        is_from_imu = self.voices == SENSORS.index("imu")
+        for row, start, end, peak in decode(activities, self.windows, self.segments, is_from_imu):
             first = min(int(np.searchsorted(ends, start, "right")), len(ends) - 1)
             last = max(int(np.searchsorted(starts, end)), first + 1)
             voice = np.bincount(self.voices[first:last, row]).argmax()
@@ -100,9 +100,9 @@ def score_spell(
     """The spell is its own background, so nothing else in the journal changes its scores."""
     starts, ends = spell.bounds()
     sampled = np.array(spread(range(len(ends)), CAPACITY))
-    background: dict[Length, list[Vectors]] = {
-        None: [window.vectors for batch in spell.windows(store, sampled) for window in batch]
-    }
+    viewpoint, apart = Viewpoint(), float(ends[-1] - starts[0]) / len(sampled)
+    sample = (window.vectors for batch in spell.windows(store, sampled) for window in batch)
+    background: dict[Length, list[Vectors]] = {None: [viewpoint.marked(v, apart) for v in sample]}
     lengths = scorer.segment_lengths * brief
     able = [
         sensor

@@ -52,8 +52,12 @@ class Recording(Struct, frozen=True, kw_only=True):
     sensors: tuple[Sensor, ...] = ()
 
     @property
+    def is_live(self) -> bool:
+        return not self.address
+
+    @property
     def is_timed(self) -> bool:
-        return self.is_began_known or not self.address
+        return self.is_began_known or self.is_live
 
     @property
     def path_hash(self) -> str:

@@ -169,7 +169,7 @@ def spells_in(store: JournalStore, model: Model, period: Period) -> list[Spell]:
 
 def _precedence(recording: Recording) -> tuple[float, str]:
     """A live run, and then the longest, so that an entry is cut at few edges."""
-    return -recording.seconds if recording.address else -math.inf, recording.id
+    return -math.inf if recording.is_live else -recording.seconds, recording.id
 
 
 def _unbroken(blocks: Sequence[Block]) -> Iterator[list[Block]]:

@@ -78,8 +78,8 @@ class Interpreter:
         # A window names an activity once that fills about half of it, so its middle is the onset.
         middle, count = max((window.start + window.end) / 2, first), len(scorer.activities)
         is_new = window.start >= self._last.end or window.tokens.keys() - self._last.tokens.keys()
-        is_felt = np.abs(judgement.evidence).argmax(axis=1) == SENSORS.index("imu")
-        reach = is_felt * min(MOTION_EDGE_SECONDS, window.end - middle)
+        is_from_imu = np.abs(judgement.evidence).argmax(axis=1) == SENSORS.index("imu")
+        reach = is_from_imu * min(MOTION_EDGE_SECONDS, window.end - middle)
         onsets = np.full(count, first) if is_new else np.maximum(middle - reach, first)
         evidence, now = judgement.evidence, window.end
         steps = [Step(judgement.log_odds, evidence, onsets, middle + reach, seconds, now)]

@@ -9,6 +9,7 @@ import numpy as np
 
 from egosense.runtime.decoding.hmm import MOTION_EDGE_SECONDS, Chain, chains_of
 from egosense.runtime.scoring.activity import Activity
+from egosense.runtime.scoring.scorer import to_scores
 
 
 class Steps(NamedTuple):
@@ -33,11 +34,11 @@ def decode(
     activities: Sequence[Activity],
     windows: Steps,
     segments: Steps,
-    is_felt: np.ndarray | None = None,
+    is_from_imu: np.ndarray | None = None,
 ) -> list[Bout]:
     """A brief activity is read from `segments`.
 
-    `is_felt` is (window, activity): whether the IMU has the most to say of it.
+    `is_from_imu` is (window, activity): whether the IMU has the most to say of it.
     """
     bouts: list[Bout] = []
     # A name that never passes is on no best path, and most never do.
@@ -49,10 +50,7 @@ def decode(
             for row, item in enumerate(activities)
         ]
     )
-    passing = [
-        1 / (1 + math.exp(-peak)) > a.rules.threshold
-        for peak, a in zip(peaks, activities, strict=True)
-    ]
+    passing = to_scores(peaks) > [activity.rules.threshold for activity in activities]
     for chain in chains_of(activities, np.flatnonzero(passing).tolist()):
         steps = segments if chain.kind == "brief" else windows
         margins = steps.log_odds[:, chain.rows] - chain.thresholds
@@ -68,8 +66,8 @@ def decode(
         found = list(_bouts(chain, steps, margins))
         if chain.kind == "fallback":
             found = _between(found, lasting)
-        elif chain.kind == "lasting" and is_felt is not None:
-            found = _widened(found, windows, is_felt)
+        elif chain.kind == "lasting" and is_from_imu is not None:
+            found = _widened(found, windows, is_from_imu)
         bouts += _obeying_rules(found, activities)
     return sorted(bouts, key=lambda bout: (bout.start, bout.row))
 
@@ -107,17 +105,17 @@ def _bouts(chain: Chain, steps: Steps, margins: np.ndarray) -> Iterator[Bout]:
         )
 
 
-def _widened(bouts: Sequence[Bout], windows: Steps, is_felt: np.ndarray) -> list[Bout]:
+def _widened(bouts: Sequence[Bout], windows: Steps, is_from_imu: np.ndarray) -> list[Bout]:
     """What the IMU tells of reaches into the window on either side, if that has no other name."""
     widened = []
     for number, bout in enumerate(bouts):
         first, last = np.searchsorted(windows.ends, [bout.start + 1e-3, bout.end])
         start, end, own = bout.start, bout.end, windows.log_odds[:, bout.row]
         is_first, is_last = number == 0, number == len(bouts) - 1
-        if is_felt[first, bout.row] and first and not np.isnan(own[first - 1]):
+        if is_from_imu[first, bout.row] and first and not np.isnan(own[first - 1]):
             before = windows.starts[0] if is_first else (bouts[number - 1].end + start) / 2
             start = max(start - MOTION_EDGE_SECONDS, before)
-        if is_felt[last, bout.row] and last + 1 < len(own) and not np.isnan(own[last + 1]):
+        if is_from_imu[last, bout.row] and last + 1 < len(own) and not np.isnan(own[last + 1]):
             after = windows.ends[-1] if is_last else (bouts[number + 1].start + end) / 2
             end = min(end + MOTION_EDGE_SECONDS, after)
         widened.append(bout._replace(start=float(start), end=float(end)))
@@ -132,14 +130,11 @@ def _between(fallbacks: Sequence[Bout], others: Sequence[Bout]) -> list[Bout]:
 
 
 def _obeying_rules(bouts: Sequence[Bout], activities: Sequence[Activity]) -> Iterator[Bout]:
-    """As live, where an event starts only once its minimum duration and cooldown are over."""
+    """As live: none begins within its cooldown, or lasts less than its minimum duration."""
     ended: dict[int, float] = {}
     for bout in bouts:
         rules, last = activities[bout.row].rules, ended.get(bout.row, -math.inf)
-        start = max(bout.start, last)
-        if (
-            round(bout.end - start, 3) >= rules.min_seconds
-            and bout.end - last >= rules.cooldown_seconds
-        ):
+        start = max(bout.start, last + rules.cooldown_seconds)
+        if bout.end > start and round(bout.end - start, 3) >= rules.min_seconds:
             ended[bout.row] = bout.end
             yield bout._replace(start=start)

@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 
 from egosense.runtime.scoring.activity import Activity
+from egosense.runtime.scoring.scorer import to_log_odds
 from egosense.runtime.tracks import LONG_SECONDS
 
 # Whatever lasts has lulls, in which it looks like something else. However unlike it a window is,
@@ -92,7 +93,5 @@ def chains_of(activities: Sequence[Activity], rows: Sequence[int] | None = None)
         entry = LEAST_ENTRY * np.sqrt(seconds / 20).clip(1) * (kind != "fallback")
         lull = -LULL_LOG_ODDS * (seconds / 2).clip(LEAST_LULL_SECONDS) * (kind != "brief")
         costs = np.append(0, entry), np.append(0, lull)
-        chains.append(
-            Chain(track, kind, own, members, np.log(thresholds / (1 - thresholds)), *costs)
-        )
+        chains.append(Chain(track, kind, own, members, to_log_odds(thresholds), *costs))
     return sorted(chains, key=lambda chain: chain.kind == "fallback")

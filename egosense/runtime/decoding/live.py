@@ -176,13 +176,11 @@ class LiveDecoder:
 
     def _start(self, ongoing: _Ongoing, step: Step, row: int) -> Iterator[EventStart]:
         activity, rules = ongoing.activity, ongoing.activity.rules
-        if (
-            ongoing.id
-            or activity.is_context
-            or round(step.now - ongoing.began, 3) < rules.min_seconds
-            or step.now - self._ended.get(activity.id, -math.inf) < rules.cooldown_seconds
-        ):
+        cooled = self._ended.get(activity.id, -math.inf) + rules.cooldown_seconds
+        lasted = round(step.now - max(ongoing.began, cooled), 3)
+        if ongoing.id or activity.is_context or lasted < rules.min_seconds:
             return
+        ongoing.onset = max(ongoing.onset, cooled)
         name = ascii(
             (self._namespace, self._source, activity.id, step.now, float(step.untils[row]))
         )

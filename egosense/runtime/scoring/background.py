@@ -14,6 +14,8 @@ from egosense.sensors.names import Sensor
 CAPACITY = 128
 # How far back a run remembers, so that it follows the wearer into a new place.
 MEMORY_SECONDS = 2400.0
+# Each new photo of a stream counts as this much of a moving camera.
+PHOTO_WORTH_SECONDS = 120.0
 
 
 class RunBackground:
@@ -91,7 +93,7 @@ class Viewpoint:
             and window["movement"][-2] > 0.99
             and window["video"] @ self._last["video"] < 0.9
         ):
-            self._moving_seconds = self._seconds
+            self._moving_seconds = min(self._moving_seconds + PHOTO_WORTH_SECONDS, self._seconds)
         self._last = window
         is_worn = is_moving(window) or self._moving_seconds > self._seconds / 4
         return window | {WORN: np.ones(1, np.float32)} if is_worn else window

@@ -51,7 +51,8 @@ class Fit:
         """`labels` are `label_masks` of the samples, and `priors` their prior log-odds."""
         self._scale, self._samples = scale, samples
         self._kernel = Kernel([sample.vectors for sample in samples], spaces)
-        self._unlabelled: tuple[Kernel, Floats] | None = None
+        # What unlabelled windows add: the change in α, their kernel, and their own α.
+        self._unlabelled: tuple[Floats, Kernel, Floats] | None = None
         positive, negative = labels
         self.is_taught = positive.sum(axis=0) > 0
         gram, weights = self._kernel(self._kernel.rows), np.array([s.weight for s in samples])
@@ -80,18 +81,18 @@ class Fit:
 
     def scores(self, windows: Sequence[Vectors], priors: np.ndarray) -> np.ndarray:
         """f"""
-        return self._mean(priors) + self._shifts(windows)
+        return self._mean(priors) + self._shifts(windows)[1]
 
     def log_odds(
         self, windows: Sequence[Vectors], priors: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The fit's log-odds, and the priors' less what the samples hold against them."""
-        shifts, slope = self._shifts(windows), self._scale.slope
+        """The fit's log-odds, and the priors' less what the labelled samples hold against them."""
+        (by_labels, shifts), slope = self._shifts(windows), self._scale.slope
         fitted = slope * (self._mean(priors) + shifts - self.thresholds)
-        return fitted, priors + slope * shifts.clip(max=0)
+        return fitted, priors + slope * by_labels.clip(max=0)
 
-    def say(self, surroundings: np.ndarray) -> np.ndarray:
-        """Its weight beside other sensors. `surroundings` is f on the moments around examples."""
+    def weights(self, surroundings: np.ndarray) -> np.ndarray:
+        """Beside the other sensors. `surroundings` is f on the moments around examples."""
         own = self.validation
         separations = own.positives - np.max([own.negatives, own.floors, surroundings], axis=0)
         return self._scale.weight * self.is_taught * separations.clip(RESOLUTION / 2) ** 2
@@ -107,23 +108,24 @@ class Fit:
         weights = weights[rows] * self.is_taught
         weights = weights / (gram.clip(0) ** 2 @ (weights > 0)).clip(1)
         fit, own = copy.copy(self), np.zeros(weights.shape, np.float32)
-        fit._alphas, errors = self._alphas.copy(), -(cross @ self._alphas)
+        changes, errors = np.zeros_like(self._alphas), -(cross @ self._alphas)
         for ridge, used, columns in self._ridges:
-            change, own[:, columns] = ridge.extended(
+            changes[np.ix_(used, columns)], own[:, columns] = ridge.extended(
                 cross[:, used], gram, errors[:, columns], weights[:, columns]
             )
-            fit._alphas[np.ix_(used, columns)] += change
-        fit._unlabelled = kernel, own
+        fit._unlabelled = changes, kernel, own
         freedom = weights.sum(axis=0) / UNLABELLED_WEIGHT
         fit._set_thresholds(self.validation._replace(unlabelled_freedom=freedom))
         return fit
 
-    def _shifts(self, windows: Sequence[Vectors]) -> Floats:
-        shifts = self._kernel(windows) @ self._alphas
-        if self._unlabelled:
-            kernel, alphas = self._unlabelled
-            shifts += kernel(windows) @ alphas
-        return shifts
+    def _shifts(self, windows: Sequence[Vectors]) -> tuple[Floats, Floats]:
+        """f - m by the labelled samples alone, and with the unlabelled ones."""
+        similarities = self._kernel(windows)
+        by_labels = similarities @ self._alphas
+        if not self._unlabelled:
+            return by_labels, by_labels
+        changes, kernel, alphas = self._unlabelled
+        return by_labels, by_labels + similarities @ changes + kernel(windows) @ alphas
 
     def _mean(self, priors: np.ndarray) -> np.ndarray:
         """It fades as the odds do, so a prior that says no adds nothing to what examples say."""

@@ -124,7 +124,7 @@ class Scorer:
         return able
 
 
-# A sensor's fits, each with its activities' columns and their say beside the other sensors.
+# A sensor's fits, each with its activities' columns and their weights beside the other sensors.
 Fits = list[tuple[Fit, list[int], np.ndarray]]
 
 
@@ -168,15 +168,15 @@ class Judge:
     ) -> tuple[np.ndarray, np.ndarray]:
         """(window, activity) log-odds or NaN, and (window, activity, sensor) their parts."""
         priors = self.priors.log_odds(windows)
-        fitted, says = np.zeros((2, *priors.shape))
+        fitted, shares = np.zeros((2, *priors.shape))
         for rows, batch in by_spaces(windows):
             for sensor in sensors_in(batch[0]):
                 fits = self._labelled if labelled_only else self.fits
-                for fit, columns, say in fits(sensor, batch[0]):
+                for fit, columns, weights in fits(sensor, batch[0]):
                     at = np.array(rows)[:, None], np.array(columns), SENSORS.index(sensor)
-                    (fitted[at], priors[at]), says[at] = fit.log_odds(batch, priors[at]), say
-        by_examples = fitted * says / says.sum(axis=2, keepdims=True).clip(1e-12)
-        pooled, best = np.where(says.any(axis=2), by_examples.sum(axis=2), -np.inf), priors.max(2)
+                    (fitted[at], priors[at]), shares[at] = fit.log_odds(batch, priors[at]), weights
+        by_examples = fitted * shares / shares.sum(axis=2, keepdims=True).clip(1e-12)
+        pooled, best = np.where(shares.any(axis=2), by_examples.sum(axis=2), -np.inf), priors.max(2)
         is_best = priors == best[..., None]
         by_priors = np.where(is_best & np.isfinite(priors), priors, 0) / is_best.sum(2)[..., None]
         log_odds = np.maximum(pooled, best)
@@ -192,7 +192,7 @@ class Judge:
                 scores = to_scores(np.nan_to_num(self(windows, labelled_only=True)[0]))
                 weights = UNLABELLED_WEIGHT * (1 - scores) ** DOUBT_POWER
                 weights[: len(nearby)] *= is_own
-                fits = [(f.with_unlabelled(windows, weights[:, c]), c, say) for f, c, say in fits]
+                fits = [(f.with_unlabelled(windows, weights[:, c]), c, own) for f, c, own in fits]
             self._fits[spaces] = fits
         return self._fits[spaces]
 
@@ -233,7 +233,9 @@ class Judge:
                 spaces={space: self._scales.spaces[space] for space in spaces},
                 scale=self._scales.sensors[sensor],
             )
-            fits.append((fit, columns, fit.say(self._surroundings(fit, columns, spaces, index))))
+            fits.append(
+                (fit, columns, fit.weights(self._surroundings(fit, columns, spaces, index)))
+            )
         return fits
 
     def _surroundings(
@@ -254,3 +256,10 @@ def to_scores(log_odds: np.ndarray) -> np.ndarray:
     size = np.abs(log_odds)
     squeezed = np.minimum(size, LINEAR_LOG_ODDS) + np.log1p((size - LINEAR_LOG_ODDS).clip(0))
     return (1 + np.tanh(np.sign(log_odds) * squeezed / 2)) / 2
+
+
+def to_log_odds(scores: np.ndarray) -> np.ndarray:
+    """The inverse of `to_scores`."""
+    squeezed = np.log(scores / (1 - scores))
+    excess = (np.abs(squeezed) - LINEAR_LOG_ODDS).clip(0)
+    return squeezed + np.sign(squeezed) * (np.expm1(excess) - excess)

@@ -167,6 +167,19 @@ def test_a_cooldown_holds_back_the_next():
     assert (len(hindsight([activity("a")], scores)), len(hindsight(cooling, scores))) == (2, 1)
 
 
+def test_no_event_begins_within_the_cooldown_of_the_last():
+    scores, rules = [0.01] * 20 + [0.9] * 10 + [0.01] * 20 + [0.9] * 100, Rules(cooldown_seconds=60)
+    _, end, start, _ = live(scores, cooldown_seconds=60)
+    assert start.time - end.time == 60
+    assert hindsight([activity("a", rules=rules)], scores) == [("a", 20, 30), ("a", 90, 150)]
+
+
+def test_no_event_starts_under_a_threshold_that_is_near_one():
+    # These log-odds, 7.2, are a score of 0.9989.
+    assert live([0.99925] * 60, threshold=0.999) == []
+    assert live([0.99999] * 60, threshold=0.999)[0].score >= 0.999
+
+
 @pytest.mark.parametrize(("threshold", "count"), [(0.3, 1), (0.5, 0)])
 def test_a_steady_score_is_an_event_if_it_is_over_the_threshold(threshold, count):
     assert len(live([0.45] * 60, threshold=threshold)) == 2 * count

@@ -246,6 +246,24 @@ def test_one_example_in_an_unchanging_room_teaches_the_sound_and_not_the_room():
     assert scores(scorer, video=[0], audio=[2]) < 0.5 < scores(scorer, video=[3], audio=[1])
 
 
+def test_unlabelled_windows_never_lower_a_prior():
+    walking = Activity(id="a", name="a", classes={"motion_classes": (0,)})
+    library = scorer_of([walking], takes("a", motion=[0]))
+    ordinary = [
+        own | {"motion_classes": np.array([-9.0])}
+        for own in windows_like(5, motion=[0, 1, 2, 3, 4, 5, 6])
+    ]
+    walk = {"motion": near(1, 2, 3, 4, 5, 6), "motion_classes": np.array([1.0])}
+    assert library.with_background({None: ordinary}).judge(walk).log_odds > 0.5
+
+
+def test_switching_on_the_light_does_not_make_a_fixed_camera_worn():
+    viewpoint = Viewpoint()
+    for scene in [0] * 720 + [1]:
+        last = viewpoint.marked({"video": AXES[scene], "movement": AXES[-2]}, 5)
+    assert "worn" not in last
+
+
 def test_a_stream_of_photos_is_from_a_worn_camera():
     viewpoint, photos = (
         Viewpoint(),
