@@ -33,11 +33,11 @@ _SAVE_TRIP = """async () => {
   const href = URL.createObjectURL(new Blob([await file.read(0, file.size)]));
   Object.assign(document.createElement("a"), { href, download: file.name }).click();
 }"""
-# Lays copies of the page's one trip end to end, before it, until it holds this many seconds.
+# Lays copies of the page's last trip end to end, before it, until it holds this many seconds.
 _LENGTHEN = """async (seconds) => {
   await storage.load();
-  const { pieces } = storage;
-  const file = await storage.fileOf(pieces[0].trip);
+  const file = await storage.fileOf(storage.pieces.at(-1).trip);
+  const pieces = storage.pieces.filter(({ trip }) => trip === storage.pieces.at(-1).trip);
   const whole = await file.read(0, file.size);
   const [to, length] = [pieces.at(-1).start - 2, 40];
   await storage.erase(() => true);
@@ -92,6 +92,9 @@ class Outing:
             process.kill()
         self.service.wait()
         self.service = self._run()
+
+    def cpu_seconds(self) -> float:
+        return float(sum(self.service.family()[0].cpu_times()[:2]))
 
     def kept_spans(self) -> list[Span]:
         """Of each block that came from the phone's storage."""
@@ -159,18 +162,20 @@ def an_hour(footage: Footage, seconds: float) -> Iterator[str]:
         yield _lengthened(outing, seconds)
         outing.network.restore()
         began = time.monotonic()
+        used = outing.cpu_seconds()
         outing.page.goto(outing.network.address)
         outing.page.get_by_role("button", name="Start").tap()
         seen = len(outing.service.windows)
         outing.until("add")
         sent = time.monotonic() - began
         outing.until("Nothing is waiting")
+        used = outing.cpu_seconds() - used
         took, windows = time.monotonic() - began, outing.service.windows[seen:]
         late = np.percentile([window["latency"] for window in windows], [50, 95])
         yield (
             f"Sent in {sent:.0f} s, and in the journal after {took:.0f} s, with {len(windows)} live"
             f" windows: median {late[0]:.2f} s late, p95 {late[1]:.2f} s; before it, "
-            f"{np.median(usual):.2f} and {np.percentile(usual, 95):.2f} s"
+            f"{np.median(usual):.2f} and {np.percentile(usual, 95):.2f} s; {used:.0f} s of CPU"
         )
 
 
@@ -204,6 +209,6 @@ def _lengthened(outing: Outing, seconds: float) -> str:
     """The page is left stopped, holding that long a trip."""
     outing.leave(48)
     outing.page.get_by_role("button", name="Stop").tap()
-    outing.wait(1)
+    outing.wait(5)
     held, used = outing.page.evaluate(_LENGTHEN, seconds)
     return f"{held / 1e6:.0f} MB hold {seconds:.0f} s, in {used / 1e6:.0f} MB of storage"

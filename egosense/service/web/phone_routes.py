@@ -91,11 +91,8 @@ def phone_routes(hub: Hub, sites: Sequence[Site], link: PhoneLink | None) -> API
 
     @router.post("/lesson")
     def teach_kept(state: State, lesson: KeptLesson) -> dict[str, str]:
-        """Of a span that the page kept. One whose reply was lost may be sent again."""
+        """Of a span that the page kept. Sent twice, it is still one example."""
         place = _kept_place(state.journal, lesson)
-        for taught, example in state.journal.answers():
-            if taught == place:
-                return {"example_id": example.id, "message": f"Taught {lesson.activity!r}."}
         with state.live_catalog.changing():
             name = clean_name(lesson.activity)
             answered = Journal(core=state.journal).answer(name, yes=id_of(place))

@@ -1,7 +1,5 @@
 """What HTTP requests act on: the activities, the journal and, if there is one, the live loop."""
 
-import threading
-
 from egosense.errors import InputError
 from egosense.journal.context import JournalContext
 from egosense.journal.settings import read_settings
@@ -33,11 +31,6 @@ class AppState:
     def is_journal_on(self) -> bool:
         is_learning = self.journal_writer and self.journal_writer.is_learning
         return bool(is_learning) or read_settings(self.journal.folder).on
-
-    @property
-    def is_stopping(self) -> bool:
-        is_finished = self._running and self.service.is_finished
-        return bool(is_finished) or not threading.main_thread().is_alive()
 
     def flushed_journal(self) -> JournalContext:
         """The journal, once the windows that this run still holds in memory are written."""

@@ -23,6 +23,7 @@ from egosense.service.web.state import AppState
 logger = logging.getLogger(__name__)
 
 MOST_OPEN = 32
+STOPPING_SECONDS = 10.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +67,8 @@ class _Transfer:
             added = Journal(core=state.journal).add(folder, activities=names, within=folder)
         except Exception as error:
             # A service that is stopping closes the model. The next one takes the files up again.
-            if state.is_stopping:
+            threading.main_thread().join(STOPPING_SECONDS)
+            if not threading.main_thread().is_alive():
                 return
             logger.exception("An upload could not be added.")
             added = [Added("The upload", "failed", note=f"egosense failed on it: {error}")]

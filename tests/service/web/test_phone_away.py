@@ -99,7 +99,7 @@ def test_time_away_and_its_lesson_enter_the_journal_once_after_a_reload(browser,
         for lost in ("**/upload?id=*&offset=*", "**/phone/lesson"):
             phone.route(lost, lambda route: (route.fetch(), route.abort()), times=1)
         phone.goto(phone_address(service))
-        expect(phone.locator("#toast")).to_contain_text("Taught 'strolling'")
+        expect(phone.locator("#toast")).to_contain_text("'strolling' still has 1 example")
         assert not kept(phone)
     store = journal.core.store
     (trip,) = (each for each in store.recordings().values() if each.address)

@@ -113,7 +113,7 @@ export class Camera extends Sensor {
       // Not every browser gives the time of capture, or gives it on this clock.
       const time = (now - captureTime >= 0 && now - captureTime < 500 ? captureTime : now) / 1000;
       const due = Math.floor(time * this.uplink.frameRate);
-      if (due === tick || !(this.uplink.hasRoomForPicture || this.keeper.isRecording)) return;
+      if (due === tick || !(this.uplink.hasRoomForPicture || this.keeper.isOn)) return;
       tick = due;
       this.#take(time, this.#turnOf(track));
     };
