@@ -1,10 +1,14 @@
 """All that can be done with the journal. The commands and the HTTP routes make these calls."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import tzinfo
 from pathlib import Path
+from typing import TypeVar
+
+from msgspec import structs
 
 from egosense.api.arguments import (
     DEFAULT_READING,
@@ -18,27 +22,39 @@ from egosense.api.arguments import (
     sensors_of,
 )
 from egosense.api.bundles import choose_bundle
-from egosense.errors import InputError
-from egosense.journal import answers, backtest, diary, export, forgetting, glimpses, review, search
+from egosense.errors import InputError, NotFound
+from egosense.journal import (
+    answers,
+    backtest,
+    diary,
+    editing,
+    export,
+    forgetting,
+    glimpses,
+    review,
+    search,
+    spans,
+)
 from egosense.journal.adding import Added, add_recordings
 from egosense.journal.backtest import Backtest
 from egosense.journal.context import JournalContext
 from egosense.journal.days import cut_at_midnight, whole_days
-from egosense.journal.decoding import rewrite_diary
+from egosense.journal.editing import Correction, Edit, Edited
 from egosense.journal.episodes import Episode, episodes
 from egosense.journal.forgetting import Loss
-from egosense.journal.records import MOMENT_ID, Entry, Moment, Period, place_of
+from egosense.journal.records import ALWAYS, MOMENT_ID, Entry, Moment, Period, place_of
 from egosense.journal.review import Recurring
+from egosense.journal.reworking import Rework, recognise_again
 from egosense.journal.search import Tally
 from egosense.journal.settings import checked_limit, switch
 from egosense.journal.status import JournalStatus, status_of
-from egosense.journal.times import When, parse_start, period_between, zone_of
-from egosense.journal.totals import Day, Revision, revision, totals
-from egosense.library.catalog import Catalog
+from egosense.journal.times import When, parse_instant, parse_start, period_between, zone_of
+from egosense.journal.totals import Day, Revision, totals
 from egosense.library.records import Kind, check_label
 from egosense.library.store import LibraryStore
 from egosense.library.teaching import Feedback
 from egosense.runtime.embedding.model import Model
+from egosense.runtime.windows.schedule import Span
 from egosense.sensors.names import SENSORS
 from egosense.sensors.opening import open_source
 from egosense.sensors.options import SourceOptions
@@ -47,6 +63,8 @@ log = logging.getLogger(__name__)
 
 Moments = Sequence[Moment | Entry | str] | str | Moment | Entry
 Confirm = Callable[[Loss], object]
+Reply = TypeVar("Reply", Edited, answers.Answered)
+ISO_DATE = re.compile(r"\d{4}-")
 
 
 class MomentId(str):
@@ -61,6 +79,7 @@ class Journal:
     """`since`, `until` and `at` take a date, a datetime or text. The model loads when needed.
 
     `zone` is where days begin and where a time with no offset is, by default on this machine.
+    After a correction, its days are worked out again with `activities`, by default all.
     """
 
     def __init__(
@@ -69,11 +88,12 @@ class Journal:
         bundle: AnyPath | None = None,
         backend: str = "auto",
         zone: str | tzinfo | None = None,
+        activities: Texts | None = None,
         core: JournalContext | None = None,
     ) -> None:
         """`core` is a running service's, which has its model loaded."""
         self._stack = ExitStack()
-        self.zone = zone_of(zone)
+        self.zone, self.activities = zone_of(zone), names_of(activities)
         self.core = core or JournalContext(
             LibraryStore(),
             lambda: self._stack.enter_context(Model(choose_bundle(path_of(bundle)), backend)),
@@ -101,7 +121,7 @@ class Journal:
             self.core.store.trim(limit)
 
     def status(self) -> JournalStatus:
-        return status_of(self.core.store)
+        return status_of(self.core)
 
     def add(
         self,
@@ -177,8 +197,7 @@ class Journal:
 
     def episodes(self, since: When = None, until: When = None) -> list[Episode]:
         """A few for each day, which together cover all that was recorded."""
-        days = whole_days(period := self._period(since, until), self.zone)
-        return episodes(self.core, diary.diary(self.core, days), days, period, self.zone)
+        return self._episodes(self._period(since, until))
 
     def totals(self, since: When = None, until: When = None) -> list[Day]:
         """One for each day on which something was recorded."""
@@ -186,17 +205,58 @@ class Journal:
         return totals(self.core.store, diary.diary(self.core, period), period, self.zone)
 
     def recognise_again(
-        self, since: When = None, until: When = None, *, activities: Texts | None = None
+        self,
+        since: When = None,
+        until: When = None,
+        *,
+        activities: Texts | None = None,
+        keep_others: bool = False,
     ) -> Revision:
         """Work the diary out again from the stored features, with what was taught since.
 
-        With `activities`, the entries of all others stay as they are.
+        With `activities` or `keep_others`, the entries of those not in force stay as they are.
         """
-        catalog = Catalog(self.core.model, self.core.library, names_of(activities))
-        period, is_narrowed = self._period(since, until), activities is not None
-        before = diary.diary(self.core, period)
-        rewrite_diary(self.core.store, catalog, period, keep_others=is_narrowed)
-        return revision(before, diary.diary(self.core, period))
+        names, period = names_of(activities), self._period(since, until)
+        return recognise_again(self.core, period, names, keep_others=keep_others or bool(names))
+
+    def edit(
+        self,
+        name: str | None = None,
+        since: When = None,
+        until: When = None,
+        *,
+        episode: Episode | When = None,
+        track: str | None = None,
+    ) -> Edited:
+        """Make a span one episode, with a name or without, whether or not it was recorded.
+
+        Or change an `episode`, given as itself, its id or a time in it. What is left out stays.
+        """
+        if episode is not None:
+            found = self._episode(episode)
+            start, end = (
+                old if new is None else parse_instant(new, self.zone, beside=found.period.since)
+                for old, new in zip(found.period, (since, until), strict=True)
+            )
+            period = editing.checked(self.core, Period(start, end))
+            return self._store(
+                editing.changing(self.core, found, name, period, track, self.zone), track
+            )
+        if since is None or until is None:
+            raise InputError("Give both ends of a span, --from and --to, or else an --episode.")
+        period = editing.checked(self.core, self._period(since, until))
+        if name is None:
+            return self._store(editing.joining(self._episodes(period), self.zone))
+        return self._store(editing.naming(name, period, self.zone), track)
+
+    def split(self, at: When) -> Edited:
+        """End an episode at this time, and begin another."""
+        time = parse_instant(at or "", self.zone)
+        return self._store(editing.splitting(self._episode_at(time), time, self.zone))
+
+    def corrections(self, since: When = None, until: When = None) -> list[Correction]:
+        """The edits, answers and lessons that bear on the period. `undo` takes any back."""
+        return editing.corrections(self.core, self._period(since, until))
 
     def export(self, entries: Sequence[Entry], path: AnyPath, *, force: bool = False) -> None:
         """As .csv, .ics or .html."""
@@ -254,7 +314,7 @@ class Journal:
 
     def recurring(self, *, top: int = 5, since: When = None, until: When = None) -> list[Recurring]:
         top, period = converted(top, int, "top"), self._period(since, until)
-        return review.recurring(self.core, top=top, period=period)
+        return review.recurring(self.core, top=top, period=period, zone=self.zone)
 
     def answer(
         self,
@@ -263,12 +323,23 @@ class Journal:
         yes: Moments = (),
         no: Moments = (),
         really: str | None = None,
+        again: bool = True,
     ) -> answers.Answered:
-        """A yes to a new name makes that activity, and to None is background."""
-        return answers.answer(self.core, activity, yes=_ids(yes), no=_ids(no), really=really)
+        """A yes to a new name makes that activity, and to None is background.
 
-    def undo(self, answered: answers.Answered) -> None:
-        self.core.library.undo(answered.change)
+        Their days are then worked out again, unless `again` is false.
+        """
+        places = map(place_of, [*_ids(yes), *_ids(no)])
+        rework = self._rework([span for place in places if (span := self.core.period_of(place))])
+        answered = answers.answer(self.core, activity, yes=_ids(yes), no=_ids(no), really=really)
+        return _with(answered, rework.finish()) if converted(again, bool, "again") else answered
+
+    def undo(self, change: answers.Answered | Edited | Correction | int) -> Revision:
+        """Take back any of the library's changes, and work the days that it was about out again."""
+        number = converted(getattr(change, "change", change), int, "A change")
+        rework = self._rework(editing.spans_by_change(self.core, ALWAYS).get(number, []))
+        self.core.library.undo(number)
+        return rework.finish()
 
     def teach(
         self,
@@ -281,19 +352,26 @@ class Journal:
         use_words: bool = True,
         track: str | None = None,
     ) -> list[Feedback]:
-        """Label a span of the journal. Each recording in it gives an example."""
+        """Label a span of the journal. Each recording in it gives an example.
+
+        Its days are then worked out again, and what changed is logged.
+        """
         check_label(name, kind)
         if since is None or until is None:
             raise InputError("Give both ends of the span: --from and --to.")
-        return answers.teach_period(
+        period = self._period(since, until)
+        rework = self._rework([block.period for block in self.core.store.blocks(period)])
+        feedback = answers.teach_period(
             self.core,
             name,
-            self._period(since, until),
+            period,
             kind=kind,
             sensors=sensors_of(sensors),
             use_words=use_words,
             track=track,
         )
+        log.info("%s", rework.finish().after(""))
+        return feedback
 
     def backtest(self, activity: str, since: When = None, until: When = None) -> Backtest:
         return backtest.backtest(self.core, activity, self._period(since, until))
@@ -321,6 +399,40 @@ class Journal:
 
     def _period(self, since: When, until: When) -> Period:
         return period_between(since, until, self.zone)
+
+    def _episodes(self, period: Period) -> list[Episode]:
+        return episodes(self.core, period, self.zone)
+
+    def _episode(self, given: Episode | When) -> Episode:
+        text = given.id if isinstance(given, Episode) else given
+        if not (isinstance(text, str) and MOMENT_ID.fullmatch(text) and not ISO_DATE.match(text)):
+            return self._episode_at(parse_instant(text or "", self.zone))
+        found = self._episode_at(editing.time_of(self.core, text))
+        # One that is still being recorded has grown since.
+        if found.id.rpartition("-")[0] != text.rpartition("-")[0]:
+            raise NotFound("That episode has changed since it was shown. Look at the day again.")
+        return found
+
+    def _episode_at(self, time: float) -> Episode:
+        for episode in self._episodes(whole_days(Period(time, time + 0.01), self.zone)):
+            if episode.period.since <= time < episode.period.until:
+                return episode
+        raise NotFound("There is no episode at that time. `egosense diary --episodes` lists them.")
+
+    def _store(self, edit: Edit, track: str | None = None) -> Edited:
+        rework = self._rework(edit.spans)
+        edited = editing.store(self.core, edit, track)
+        return (
+            _with(edited, rework.finish()) if any(claim.name for claim in edit.claims) else edited
+        )
+
+    def _rework(self, touched: Sequence[Span]) -> Rework:
+        days = spans.union(whole_days(Period(*span), self.zone) for span in touched)
+        return Rework(self.core, [Period(*span) for span in days], self.activities)
+
+
+def _with(reply: Reply, revision: Revision) -> Reply:
+    return structs.replace(reply, message=revision.after(reply.message), changes=revision.changes)
 
 
 def _ids(moments: Moments) -> list[str]:

@@ -176,6 +176,10 @@ class Library:
         """What was taught, added, changed and imported, oldest first."""
         return self.store.changes()
 
+    def latest_lesson(self) -> list[ExampleInfo]:
+        """The examples that `undo` would take back."""
+        return list(map(self._example_describer(), self.store.latest_lesson()))
+
     def undo(self, change: Change | int | None = None) -> list[ExampleInfo]:
         """Take back any change, or else the latest teaching. It gives the examples that went."""
         number = change.number if isinstance(change, Change) else change

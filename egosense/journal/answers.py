@@ -11,19 +11,24 @@ from egosense.journal.context import JournalContext
 from egosense.journal.moments import TokenReader, require_place
 from egosense.journal.records import Answer, Period, place_of
 from egosense.journal.sources import reopened
+from egosense.journal.store import windows_of
 from egosense.library.activities import Tracks
 from egosense.library.catalog import Catalog
 from egosense.library.records import Example, Kind, Lesson, Origin, Place, Take, clean_text
+from egosense.library.samples import spread
 from egosense.library.takes import MAX_WINDOWS, take_from_source
 from egosense.library.teaching import Feedback, in_brief, teach_all
 from egosense.runtime.interpreter import judge_window
 from egosense.runtime.windows.schedule import covering_spans
 from egosense.runtime.windows.segments import active_spans, segments_of
+from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import SENSORS, Sensor
 from egosense.text import name_key
 
 MOST_ANSWERS = 1000
 LONGEST_GAP_SECONDS = 5.0
+# A lesson is tried on this many windows, from up to this far away.
+TRIED_WINDOWS, TRIED_REACH_SECONDS = 24, 12 * 3600.0
 
 
 class Answered(Struct, tag="answered", frozen=True):
@@ -31,6 +36,8 @@ class Answered(Struct, tag="answered", frozen=True):
     example_ids: list[str]
     # Its number among the library's changes.
     change: int
+    # The seconds that each activity gained or lost in the diary.
+    changes: dict[str, float] = {}
 
 
 class Answers:
@@ -106,8 +113,10 @@ def answer(
     ]
     lessons += [Lesson(name, takes[place], "counter") for place in denied]
     lessons += [Lesson(really, takes[place]) for place in denied if really is not None]
-    feedback = teach_all(catalog, lessons, review=len(takes) == 1)
-    message = " ".join(map(str, feedback) if len(takes) == 1 else in_brief(feedback))
+    is_one = len(takes) == 1
+    others = _elsewhere(journal, list(takes), reader) if is_one else []
+    feedback = teach_all(catalog, lessons, review=is_one, background=others)
+    message = " ".join(map(str, feedback) if is_one else in_brief(feedback))
     return Answered(message, [each.example.id for each in feedback], feedback[0].example.change)
 
 
@@ -122,6 +131,23 @@ def teach_period(
     track: str | None,
 ) -> list[Feedback]:
     """Each unbroken part of each recording in the period is one example."""
+    if not (places := places_in(journal, period)):
+        raise InputError(
+            "The journal has nothing in that span. `egosense diary` shows its times, and "
+            "`egosense journal edit` adds what was not recorded."
+        )
+    if name and kind == "counter":
+        name = journal.known_name(name)
+    reader = TokenReader(journal.store, journal.model.bundle, sensors)
+    takes = [take_at(journal, place, reader, sensors) for place in places]
+    lessons = [Lesson(name, take, kind) for take in takes]
+    others = _elsewhere(journal, places, reader)
+    catalog = _catalog(journal, name)
+    return teach_all(catalog, lessons, use_words=use_words, track=track, background=others)
+
+
+def places_in(journal: JournalContext, period: Period) -> list[Place]:
+    """Each unbroken part of each recording."""
     places: list[Place] = []
     for block in journal.store.blocks(period):
         start = round(max(block.start, period.since - block.zero), 3)
@@ -132,16 +158,28 @@ def teach_period(
         places.append(Place(block.recording, start, end))
     # What reaches in by a moment belongs to the time before or after. A photo has no length.
     places = [place for place in places if not 0 < place.end - place.start < 1]
-    if not places:
-        raise InputError("The journal has nothing in that span. `egosense diary` shows its times.")
     if len(places) > MOST_ANSWERS:
         raise InputError(f"That span has over {MOST_ANSWERS} recordings. Choose a shorter one.")
-    if name and kind == "counter":
-        name = journal.known_name(name)
-    reader = TokenReader(journal.store, journal.model.bundle, sensors)
-    takes = [take_at(journal, place, reader, sensors) for place in places]
-    lessons = [Lesson(name, take, kind) for take in takes]
-    return teach_all(_catalog(journal, name), lessons, use_words=use_words, track=track)
+    return places
+
+
+def _elsewhere(
+    journal: JournalContext, taught: Sequence[Place], reader: TokenReader
+) -> list[EncodedWindow]:
+    """A sample of the journal on either side, to try a lesson on."""
+    if not (times := [time for place in taught for time in journal.period_of(place) or ()]):
+        return []
+    since, until = min(times), max(times)
+    near = Period(since - TRIED_REACH_SECONDS, until + TRIED_REACH_SECONDS)
+    blocks = journal.store.usable(journal.model.bundle, near)
+    others = [
+        Place(blocks[block].recording, start, end)
+        for block, start, end in windows_of(blocks).tolist()
+        if not since - end < blocks[block].zero < until - start
+    ]
+    return [
+        window for place in spread(others, TRIED_WINDOWS) if (window := reader.cut(place)).tokens
+    ]
 
 
 def _catalog(journal: JournalContext, name: str | None) -> Catalog:
@@ -164,7 +202,12 @@ def _narrowed(catalog: Catalog, take: Take) -> Take:
 
 
 def take_at(
-    journal: JournalContext, place: Place, reader: TokenReader, sensors: Sequence[Sensor] = SENSORS
+    journal: JournalContext,
+    place: Place,
+    reader: TokenReader,
+    sensors: Sequence[Sensor] = SENSORS,
+    *,
+    or_empty: bool = False,
 ) -> Take:
     """From the stored features or, once they are gone, from the recording's file."""
     require_place(journal, place)
@@ -181,4 +224,6 @@ def take_at(
         )
         if take.windows:
             return replace(take, place=place)
+    if or_empty:
+        return Take([])
     raise InputError("The journal no longer has that moment's features, so nothing was taught.")

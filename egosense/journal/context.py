@@ -1,10 +1,11 @@
 """One home's journal and library, with the model that reads them once it is needed."""
 
+import threading
 from collections.abc import Callable
 from functools import cached_property
 
 from egosense.errors import NotFound
-from egosense.journal.records import Answer
+from egosense.journal.records import Answer, Period
 from egosense.journal.store import JournalStore
 from egosense.library.activities import list_activities
 from egosense.library.catalog import Catalog
@@ -22,6 +23,8 @@ class JournalContext:
         self.folder = library.database.path.parent
         self.store = JournalStore(self.folder)
         self._load_model = load_model
+        # So that a day is never left as an earlier library had it.
+        self.reworking = threading.Lock()
 
     @cached_property
     def model(self) -> Model:
@@ -49,7 +52,13 @@ class JournalContext:
         own = {activity.id: activity.name for activity in self.library.activities()}
         return self.store.activity_names() | own
 
-    def answers(self) -> list[Answer]:
+    def period_of(self, place: Place) -> Period | None:
+        """By the clock. None if the journal no longer has it."""
+        for block in self.store.blocks_at(place):
+            return Period(block.zero + place.start, block.zero + place.end)
+        return None
+
+    def answers(self, *, with_hidden: bool = False) -> list[Answer]:
         """With the examples that were taught from a file which the journal has too."""
         files = {
             (each.path, size): each
@@ -57,7 +66,7 @@ class JournalContext:
             for size in (*each.earlier_sizes, each.size)
         }
         answers = []
-        for example in self.library.examples():
+        for example in self.library.examples(with_hidden=with_hidden):
             place, origin = example.place, example.origin
             if not place and origin and (file := files.get((origin.path, origin.size))):
                 start, end = origin.start or 0.0, origin.end or file.offset + file.seconds

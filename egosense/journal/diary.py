@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from egosense.journal import spans
 from egosense.journal.answers import Answers
+from egosense.journal.claims import ClaimedNames, unrecorded_place
 from egosense.journal.context import JournalContext
-from egosense.journal.records import ALWAYS, Entry, Event, Period, id_of, utc_text
+from egosense.journal.records import ADDED, ALWAYS, Entry, Event, Period, id_of, utc_text
 from egosense.journal.store import Block
 from egosense.library.records import Place
 from egosense.runtime.windows.schedule import Span, Windowing
@@ -19,29 +20,35 @@ def diary(journal: JournalContext, period: Period = ALWAYS) -> list[Entry]:
     """In order of time. An entry that reaches outside the period is cut to it."""
     store, answers = journal.store, Answers(journal)
     names, recordings = journal.activity_names(), store.recordings()
-    pieces = defaultdict(list)
-    for event in (*store.events(period), *_confirmed(answers, store.blocks(period))):
+    claimed, blocks = ClaimedNames(journal, answers, period), store.blocks(period)
+    pieces, said = defaultdict(list), defaultdict(list)
+    for event in (*store.events(period), *_confirmed(answers, blocks)):
         pieces[event.recording, event.zero, event.activity_id].append(event)
+    for event in _said(claimed, blocks, period):
+        said[event.recording, event.zero, event.activity_id].append(event)
     entries = []
-    for (recording, zero, key), own in pieces.items():
+    for recording, zero, key in {*pieces, *said}:
+        own, own_said = pieces[recording, zero, key], said[recording, zero, key]
+        track = answers.tracks.of(key, own[0].track if own else None)
         since, until = (round(time - zero, 3) for time in period)
-        for (first, last), score in _whole(own):
-            for start, end in _without_denied(Place(recording, first, last), key, answers):
-                place = Place(recording, max(start, since), min(end, until))
-                if place.end > place.start or since <= start == end < until:
-                    entry = Entry(
-                        id=f"{id_of(place)}-{key[:4]}",
-                        source=recordings[recording].source,
-                        activity=names[key],
-                        start=place.start,
-                        end=place.end,
-                        utc=utc_text(zero + place.start),
-                        activity_id=key,
-                        score=round(score, 6),
-                        confirmed=bool(answers.verdict(key, place)),
-                        track=answers.tracks.of(key, own[0].track),
-                    )
-                    entries.append(entry)
+        standing = _standing(own, answers, claimed.withdrawn(key), claimed.taken(track))
+        for (start, end), score in _whole([*standing, *own_said]):
+            place = Place(recording, max(start, since), min(end, until))
+            if place.end > place.start or since <= start == end < until:
+                is_said = any(start <= each.start < end for each in own_said)
+                entry = Entry(
+                    id=f"{id_of(place)}-{key[:4]}",
+                    source=file.source if (file := recordings.get(recording)) else ADDED,
+                    activity=names[key],
+                    start=place.start,
+                    end=place.end,
+                    utc=utc_text(zero + place.start),
+                    activity_id=key,
+                    score=round(score, 6),
+                    confirmed=is_said or bool(answers.verdict(key, place)),
+                    track=track,
+                )
+                entries.append(entry)
     return sorted(entries, key=lambda entry: (entry.utc, entry.id))
 
 
@@ -65,6 +72,38 @@ def _whole(pieces: Sequence[Event]) -> Iterator[tuple[Span, float]]:
         while waiting and waiting[-1].start <= span[1]:
             score = max(score, waiting.pop().score)
         yield span, score
+
+
+def _standing(
+    pieces: Sequence[Event], answers: Answers, withdrawn: Sequence[Span], taken: Sequence[Span]
+) -> Iterator[Event]:
+    """What answers and claims leave of one activity's events in one recording."""
+    for (first, last), score in _whole(pieces):
+        event = pieces[0]
+        parts = _without_denied(Place(event.recording, first, last), event.activity_id, answers)
+        # Whatever is no longer than a window may be brief, and so goes beside another name.
+        if holes := [*withdrawn, *(taken if last - first > WINDOW_SECONDS else ())]:
+            own = [(round(a - event.zero, 3), round(b - event.zero, 3)) for a, b in holes]
+            parts = spans.without(parts, own)
+        for start, end in parts:
+            yield event._replace(start=start, end=end, score=score)
+
+
+def _said(claimed: ClaimedNames, blocks: Sequence[Block], period: Period) -> Iterator[Event]:
+    """The claimed spans, each moment of them in one recording or else in none."""
+    covered = defaultdict(list)
+    for block in blocks if claimed.said else ():
+        covered[block.recording, block.zero].append(block.period)
+    longest_first = sorted(covered.items(), key=lambda pair: -spans.seconds_in(pair[1]))
+    for key, said in claimed.said.items():
+        left = spans.within(said, [period])
+        for (recording, zero), periods in longest_first:
+            for since, until in spans.within(left, periods) if left else ():
+                span = round(since - zero, 3), round(until - zero, 3)
+                yield Event(recording, "", key, "", zero, *span, 1.0)
+            left = left and spans.without(left, periods)
+        for place, zero in map(unrecorded_place, left):
+            yield Event(place.recording, "", key, "", zero, place.start, place.end, 1.0)
 
 
 def _confirmed(answers: Answers, blocks: Sequence[Block]) -> Iterator[Event]:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from itertools import pairwise
 from typing import Generic, TypeVar
 
@@ -11,12 +11,14 @@ import numpy as np
 from msgspec import Struct
 
 from egosense.journal import spans
+from egosense.journal.claims import claimed_episodes, claims_in, is_replaced, unrecorded_place
 from egosense.journal.context import JournalContext
-from egosense.journal.days import spans_by_day
-from egosense.journal.records import Entry, Period, id_of, place_of, utc_text
+from egosense.journal.days import spans_by_day, whole_days
+from egosense.journal.diary import diary
+from egosense.journal.records import ADDED, Entry, Period, id_of, place_of, utc_text
 from egosense.journal.store import Block, windows_of
 from egosense.journal.totals import UNWORN_SECONDS, recorded_in, time_spent, unworn_in
-from egosense.library.records import Place
+from egosense.library.records import Claim, Place
 from egosense.runtime.threads import single_threaded
 from egosense.runtime.tracks import BODY, PLACE
 from egosense.runtime.windows.schedule import Span
@@ -41,29 +43,35 @@ class Episode(Struct, tag="episode", frozen=True):
     # For each track that names half of it or more, the name with the most time.
     tracks: dict[str, str]
     worn: bool = True
+    # The one that the user gave it, if any.
+    name: str | None = None
+
+    @property
+    def period(self) -> Period:
+        since = datetime.fromisoformat(self.utc).timestamp()
+        return Period(since, round(since + self.seconds, 3))
 
 
 @single_threaded()
-def episodes(
-    journal: JournalContext,
-    entries: Sequence[Entry],
-    days: Period,
-    period: Period,
-    zone: tzinfo | None,
-) -> list[Episode]:
-    """They tile what was recorded of the period.
-
-    `entries` are those of `days`, the whole days around it, so that asking for a part of a day
-    moves no change point.
-    """
+def episodes(journal: JournalContext, period: Period, zone: tzinfo | None) -> list[Episode]:
+    """They tile what was recorded of the period, or added to it."""
+    # So that asking for a part of a day moves no change point.
+    entries = diary(journal, days := whole_days(period, zone))
     blocks = journal.store.blocks(Period(days.since - UNWORN_SECONDS, days.until + UNWORN_SECONDS))
     unworn = unworn_in(blocks, journal.store.movements(blocks))
-    worn = spans.without(recorded_in(blocks, entries, days), unworn)
-    timeline = _Timeline(journal, blocks, entries, days)
+    recorded, claims = recorded_in(blocks, entries, days), claims_in(journal, days)
+    worn = spans.without(recorded, unworn)
+    timeline = _Timeline(journal, blocks, entries, days, claims)
     found = []
     for runs in spans_by_day(worn, zone).values():
         found += [(span, True) for span in timeline.split(runs)]
     found += [(span, False) for runs in spans_by_day(unworn, zone).values() for span in runs]
+    claimed = claimed_episodes(claims)
+    found = [(rest, is_worn) for span, is_worn in found for rest in spans.without([span], claimed)]
+    for span in claimed:
+        # It may have gaps inside, and has none at its ends.
+        for own in spans_by_day(spans.within([span], recorded), zone).values():
+            found.append(((own[0][0], own[-1][1]), bool(spans.within(own, worn))))
     return [
         timeline.episode(span, shown, is_worn=is_worn)
         for span, is_worn in sorted(found)
@@ -99,7 +107,9 @@ class _Timeline:
         blocks: Sequence[Block],
         entries: Sequence[Entry],
         days: Period,
+        claims: Sequence[Claim],
     ) -> None:
+        self._claims = claims
         self._store, self._blocks, self._entries = journal.store, _ByTime(blocks), _ByTime(entries)
         has_features = any(block.encoders for block in blocks)
         self._readable = _ByTime(
@@ -120,17 +130,29 @@ class _Timeline:
             cuts = [
                 _snapped(edges[at], entries) for at in change_points(steps, PENALTY, LEAST_STEPS)
             ]
+            cuts = [cut for cut in cuts if not is_replaced(cut, self._claims)]
             yield from pairwise([run[0], *cuts, run[1]])
 
     def episode(self, whole: Span, shown: Span, *, is_worn: bool) -> Episode:
         tracks = self._tracks(whole)
-        if not is_worn:
+        name = self._given_name(whole, tracks)
+        if not is_worn and tracks.get(BODY) != name:
             tracks.pop(BODY, None)
-        title = _title(tracks) or (UNNAMED if is_worn else NOT_WORN)
+        title = _title(tracks, name) or (UNNAMED if is_worn else NOT_WORN)
         seconds = round(shown[1] - shown[0], 3)
         return Episode(
-            id_of(self._place(shown)), utc_text(shown[0]), seconds, title, tracks, is_worn
+            id_of(self._place(shown)), utc_text(shown[0]), seconds, title, tracks, is_worn, name
         )
+
+    def _given_name(self, span: Span, tracks: Mapping[str, str]) -> str | None:
+        """The latest that still stands. What was done goes before where."""
+        names = [
+            claim.name
+            for claim in reversed(self._claims)
+            if claim.name in tracks.values() and not claim.withdraws
+            if claim.since <= (span[0] + span[1]) / 2 <= claim.until
+        ]
+        return min(names, key=lambda name: name == tracks.get(PLACE), default=None)
 
     def _tracks(self, span: Span) -> dict[str, str]:
         named = [
@@ -150,8 +172,11 @@ class _Timeline:
         for recording, zero, period in rows or [
             (place_of(entry.id).recording, entry.began - entry.start, entry.period)
             for entry in self._entries.over(span)
+            if entry.source != ADDED
         ]:
             own[recording, zero].append(period)
+        if not own:
+            return unrecorded_place(span)[0]
         parts = {key: spans.within(periods, [span]) or [span] for key, periods in own.items()}
         (recording, zero), most = max(parts.items(), key=lambda pair: spans.seconds_in(pair[1]))
         return Place(recording, max(most[0][0] - zero, 0), max(most[-1][1] - zero, 0))
@@ -213,7 +238,14 @@ def _snapped(time: float, entries: Sequence[Entry]) -> float:
     return round(min(near, key=lambda edge: abs(edge - time), default=float(time)), 3)
 
 
-def _title(tracks: Mapping[str, str]) -> str:
-    """What was done, or else what the body did, and where."""
-    doing = [name for track, name in tracks.items() if track not in (BODY, PLACE)]
-    return ", ".join(filter(None, [doing[0] if doing else tracks.get(BODY), tracks.get(PLACE)]))
+def lead_name(tracks: Mapping[str, str]) -> str | None:
+    """What was done, or else what the body did."""
+    doing = (name for track, name in tracks.items() if track not in (BODY, PLACE))
+    return next(doing, tracks.get(BODY))
+
+
+def _title(tracks: Mapping[str, str], given: str | None = None) -> str:
+    place = tracks.get(PLACE)
+    return ", ".join(
+        filter(None, [given if given not in (None, place) else lead_name(tracks), place])
+    )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from egosense.errors import InputError
 from egosense.journal.days import cut_at_midnight
 from egosense.journal.episodes import Episode
-from egosense.journal.records import LIVE, Entry
+from egosense.journal.records import ADDED, LIVE, Entry
 from egosense.journal.times import day_of
 from egosense.journal.totals import Day
 from egosense.overwriting import check_replaceable, replace_text
@@ -57,6 +57,7 @@ def total_lines(days: Sequence[Day]) -> Iterator[str]:
     for day in days:
         figures = f"{duration(day.recorded)} recorded"
         figures += f", of which {duration(day.unworn)} not worn" * bool(day.unworn)
+        figures += f", of which {duration(day.added)} only added" * bool(day.added)
         figures += f"; {duration(day.unrecorded)} not recorded"
         figures += "" if day.steps is None else f"; {counted(day.steps, 'step')}"
         lines = [
@@ -155,4 +156,4 @@ def _time_of_day(seconds: float, zone: tzinfo | None) -> str:
 
 
 def _where(entry: Entry) -> str:
-    return "" if entry.source == LIVE else f"{entry.source} at {clock(entry.start)}"
+    return "" if entry.source in (LIVE, ADDED) else f"{entry.source} at {clock(entry.start)}"

@@ -51,7 +51,8 @@ def loss_of_period(
         if period != ALWAYS:
             raise
         return Loss("This removes the whole journal, which cannot be read.")
-    held = spans.within(((row.zero + row.start, row.zero + row.end) for row in rows), [period])
+    held = [(row.zero + row.start, row.zero + row.end) for row in rows]
+    held = spans.within([*held, *((c.since, c.until) for c in journal.library.claims())], [period])
     what = "the whole journal:" if period == ALWAYS else "the diary, features and pictures of"
     return _loss(held, f"This removes {what} {{}}.", zone) if held else None
 
@@ -78,7 +79,9 @@ def loss_at_limit(store: JournalStore, limit_bytes: int, zone: tzinfo | None) ->
 
 def forget(journal: JournalContext, period: Period) -> str:
     """Says what went, and what stays."""
-    loss, examples = loss_of_period(journal, period), _examples_from(journal, period)
+    loss = loss_of_period(journal, period)
+    journal.library.forget_claims(*period)
+    examples = _examples_from(journal, period)
     if period == ALWAYS:
         _forget_everything(journal.store)
         message = "The journal is empty."

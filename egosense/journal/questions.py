@@ -11,7 +11,8 @@ from egosense.library.records import clean_text
 
 _OPENING = re.compile(
     r"^(when|where|what time|how (long|often|many times)) (did|was|were|have|had|do) (i|we)"
-    r"( last)? (been )?|^did (i|we) |\s*\?+$",
+    r"( last)? (been )?|^(when|where|how (long|often)) (was|is|did) (it|there)( last)? "
+    r"|^did (i|we) |\s*\?+$",
     re.I,
 )
 _WEEKDAY = "(?:mon|tues|wednes|thurs|fri|satur|sun)day"

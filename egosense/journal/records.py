@@ -14,7 +14,8 @@ from egosense.runtime.results import Record
 from egosense.runtime.tracks import TASK
 from egosense.sensors.names import Sensor
 
-LIVE = "live"
+# An entry's source if it has no file: a run, or the user's word alone.
+LIVE, ADDED = "live", "added"
 # A recording and milliseconds in it. An entry adds a part of its activity's id.
 MOMENT_ID = re.compile(r"([0-9a-f]+)-([0-9]{1,12})-([0-9]{1,12})(-[0-9a-z]+)?")
 

@@ -1,19 +1,24 @@
 """The moments whose answer would teach most, and what recurs with no name."""
 
 import math
+from collections.abc import Sequence
+from datetime import tzinfo
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from egosense.journal.answers import Answers
 from egosense.journal.context import JournalContext
 from egosense.journal.diary import diary
+from egosense.journal.editing import doing
+from egosense.journal.episodes import Episode, episodes
 from egosense.journal.moments import MOST_RESULTS, WindowIndex, score_windows
 from egosense.journal.records import ALWAYS, Moment, Period, place_of
 from egosense.journal.search import LEAST_SIMILARITY, similarity, space_weights
 from egosense.journal.store import VectorBatch
 from egosense.library.samples import spread
 from egosense.runtime.scoring.scorer import to_scores
+from egosense.runtime.scoring.vectors import unit
 from egosense.runtime.threads import single_threaded
 
 # A review reads the newest day or so of its period, so that each round takes about a second.
@@ -24,6 +29,8 @@ CENTRES = 500
 # An event's start and end are no surer than this.
 VAGUE_EDGE_SECONDS = 1.5
 LEAST_TIMES, SHOWN_TIMES = 3, 5
+# Episodes are asked about from this length, and are alike from this cosine between their means.
+LONG_SECONDS, EPISODE_SIMILARITY = 180.0, 0.9
 
 
 class Recurring(Struct, tag="recurring", frozen=True):
@@ -31,6 +38,8 @@ class Recurring(Struct, tag="recurring", frozen=True):
     seconds: float
     # The most typical first. A moment's score is its similarity to that one.
     moments: list[Moment]
+    # Whether they are whole episodes, and not a few seconds each.
+    episodes: bool = False
 
 
 @single_threaded()
@@ -54,17 +63,66 @@ def review(
 
 
 @single_threaded()
-def recurring(journal: JournalContext, *, top: int = 5, period: Period = ALWAYS) -> list[Recurring]:
-    """Groups of alike windows that no entry and no answer covers, the most often seen first."""
-    index = _newest(journal, period)
+def recurring(
+    journal: JournalContext, *, top: int = 5, period: Period = ALWAYS, zone: tzinfo | None = None
+) -> list[Recurring]:
+    """What no entry and no answer covers: alike episodes, and then alike windows."""
+    if not (index := _newest(journal, period)).blocks:
+        return []
     answers = Answers(journal)
     named = [
         place_of(e.id) for e in diary(journal, period) if answers.tracks.is_doing(e.activity_id)
     ]
     named += [place for place, example in answers.all() if example.kind != "counter"]
     is_unnamed = ~index.touching(named, VAGUE_EDGE_SECONDS) & index.within(period)
-    centres = _centres(journal, index, is_unnamed)
-    if not centres.count:
+    reach = [block.period for block in index.blocks]
+    reviewed = Period(max(period.since, min(reach).since), min(period.until, max(reach).until))
+    background = [place for place, example in answers.all() if example.kind == "background"]
+    long = [
+        each
+        for each in episodes(journal, reviewed, zone)
+        if each.worn and each.seconds >= LONG_SECONDS and not each.name
+        if not doing(journal, each) and not place_of(each.id).is_mostly_within(background)
+    ]
+    groups = _alike_episodes(index, long, top)
+    is_unnamed &= ~index.touching([place_of(m.id) for group in groups for m in group.moments])
+    return groups + _alike_windows(index, is_unnamed, top - len(groups))
+
+
+def _alike_episodes(index: WindowIndex, found: Sequence[Episode], top: int) -> list[Recurring]:
+    """The most time first."""
+    if len(found) < 2:
+        return []
+    places, journal = [place_of(each.id) for each in found], index.journal
+    members, first = np.array([index.touching([place]) for place in places], np.float32), 0
+    sums: dict[str, np.ndarray] = {}
+    for batch in journal.store.batches(index.blocks):
+        for space, rows in batch.vectors.items():
+            sums[space] = sums.get(space, 0) + members[:, first : first + batch.count] @ rows
+        first += batch.count
+    means = VectorBatch(len(found), {space: unit(rows) for space, rows in sums.items()})
+    alike = similarity(means, means.vectors, space_weights(journal.model, means.vectors))
+    alike /= np.maximum.outer(alike.diagonal(), alike.diagonal()).clip(1e-6)
+    seconds, sources = np.array([each.seconds for each in found]), journal.store.recordings()
+    is_alike, groups = alike > EPISODE_SIMILARITY, list[Recurring]()
+    while len(groups) < top and (totals := is_alike @ seconds * (is_alike.sum(axis=1) > 1)).any():
+        centre = int(totals.argmax())
+        own = sorted(np.flatnonzero(is_alike[centre]), key=lambda row: -alike[centre, row])
+        moments = [
+            Moment(found[row].id, sources[key].source, start, end, score, found[row].utc)
+            for row in own[:SHOWN_TIMES]
+            for key, start, end in [structs.astuple(places[row])]
+            for score in [round(float(alike[centre, row]), 6)]
+        ]
+        groups.append(Recurring(len(own), round(float(totals[centre]), 1), moments, episodes=True))
+        is_alike[own] = is_alike[:, own] = False
+    return groups
+
+
+def _alike_windows(index: WindowIndex, is_unnamed: np.ndarray, top: int) -> list[Recurring]:
+    """The most often seen first."""
+    journal = index.journal
+    if not top or not (centres := _centres(journal, index, is_unnamed)).count:
         return []
     weights = space_weights(journal.model, centres.vectors)
     # Dividing by a centre's similarity to itself makes up for the sensors that it lacks.

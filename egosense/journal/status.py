@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
+from egosense.journal.context import JournalContext
 from egosense.journal.records import utc_text
 from egosense.journal.settings import read_settings
 from egosense.journal.spans import seconds_in
-from egosense.journal.store import JournalStore
 
 
 class JournalStatus(Struct, tag="journal", frozen=True, kw_only=True):
@@ -20,9 +20,11 @@ class JournalStatus(Struct, tag="journal", frozen=True, kw_only=True):
     last: str | None
 
 
-def status_of(store: JournalStore) -> JournalStatus:
+def status_of(journal: JournalContext) -> JournalStatus:
+    store = journal.store
     settings, blocks = read_settings(store.path.parent), store.blocks()
     times = [time for block in blocks for time in block.period]
+    times += [t for c in journal.library.claims() if not c.withdraws for t in (c.since, c.until)]
     return JournalStatus(
         on=settings.on,
         pictures=settings.pictures,

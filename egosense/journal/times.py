@@ -53,6 +53,17 @@ def parse_when(
     return period
 
 
+def parse_instant(
+    when: str | date | datetime, zone: tzinfo | None, *, beside: float | None = None
+) -> float:
+    """A time of day alone is today, or on the day of the time `beside`."""
+    is_beside = beside is not None and _is_time_of_day(when)
+    since, until = parse_when(when, zone, day_of(beside or 0, zone) if is_beside else None)
+    if until > since:
+        raise InputError(f"{str(when)!r} has no time of day. {_FORMS}")
+    return since
+
+
 def parse_start(when: When, zone: tzinfo | None = None) -> float | None:
     """When a recording began, which cannot be in the future."""
     if when is None:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from egosense.journal import spans
 from egosense.journal.days import by_day, spans_by_day
-from egosense.journal.records import Entry, Period
+from egosense.journal.records import ADDED, Entry, Period
 from egosense.journal.steps import Movement
 from egosense.journal.store import Block, JournalStore
 from egosense.journal.times import midnight
@@ -37,6 +37,8 @@ class Day(Struct, tag="day", frozen=True):
     steps: int | None
     # By track and activity, the longest first.
     totals: dict[str, dict[str, float]]
+    # The part of `recorded` for which there is only the user's word.
+    added: float = 0.0
 
 
 class Revision(Struct, tag="revision", frozen=True):
@@ -45,6 +47,9 @@ class Revision(Struct, tag="revision", frozen=True):
     message: str
     # The seconds that each activity gained or lost, the largest change first.
     changes: dict[str, float]
+
+    def after(self, message: str) -> str:
+        return f"{message} In the diary: {self.message if self.changes else 'no change.'}".strip()
 
 
 def revision(before: Sequence[Entry], after: Sequence[Entry]) -> Revision:
@@ -71,6 +76,8 @@ def totals(
     for entry in entries:
         for day, *span in by_day(*entry.period, zone):
             named[day].append((entry.track, entry.activity, Period(*span)))
+    added = spans_by_day((entry.period for entry in entries if entry.source == ADDED), zone)
+    confirmed = [entry.period for entry in entries if entry.confirmed and entry.track == BODY]
     days = []
     for day, own in recorded.items():
         since = max(midnight(day, zone), period.since)
@@ -78,7 +85,8 @@ def totals(
         rest = spans.without([(since, until)] * (since < until), own)
         idle = unworn.get(day, [])
         seconds = spans.seconds_in(own), spans.seconds_in(rest), spans.seconds_in(idle)
-        days.append(Day(day, *seconds, steps.get(day), time_spent(named[day], idle)))
+        spent = time_spent(named[day], spans.without(idle, confirmed))
+        days.append(Day(day, *seconds, steps.get(day), spent, spans.seconds_in(added.get(day, []))))
     return days
 
 

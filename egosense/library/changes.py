@@ -1,8 +1,8 @@
 """The log of changes, from which any one can be taken back.
 
-A change adds examples, and sets fields of activities. An activity is its changes' edits applied in
-order. So undoing deletes a change and applies the others again, and the library is as it would
-have been without that one.
+A change adds examples and claims, and sets fields of activities. An activity is its changes' edits
+applied in order. So undoing deletes a change and applies the others again, and the library is as it
+would have been without that one.
 """
 
 import sqlite3
@@ -12,7 +12,7 @@ from datetime import datetime, timezone
 from typing import Any, Literal
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from egosense.errors import NotFound
 from egosense.library import tables
@@ -21,7 +21,7 @@ from egosense.runtime.results import Record
 from egosense.runtime.scoring.activity import Rules
 from egosense.text import counted
 
-Verb = Literal["added", "changed", "taught", "imported"]
+Verb = Literal["added", "changed", "taught", "imported", "named", "moved", "joined", "split"]
 
 # A line of the log names no more than this many things.
 MOST_NAMED = 4
@@ -100,6 +100,23 @@ def take_back(
         _apply_edits(db, key)
 
 
+def cut_claims(db: sqlite3.Connection, since: float, until: float) -> None:
+    """Erases that span from the claims. A change that is left with nothing goes, with its names."""
+    claims = tables.all_claims(db)
+    db.execute("DELETE FROM claims")
+    for claim in claims:
+        before = replace(claim, until=min(claim.until, since))
+        for part in (before, replace(claim, since=max(claim.since, until))):
+            if part.since < part.until:
+                tables.save_claim(db, part)
+    left = tables.all_claims(db)
+    hidden_before, hidden = ({key for c in each for key in c.hides} for each in (claims, left))
+    tables.delete_examples(db, hidden_before - hidden)
+    kept = {each.change for each in left} | {each.change for each in tables.stored_examples(db)}
+    for number in {claim.change for claim in claims} - kept:
+        take_back(db, number, [], is_whole=True)
+
+
 def listed(db: sqlite3.Connection) -> list[Change]:
     """Those of which something is left, under the activities' present names."""
     names = {activity.id: activity.name for activity in tables.all_activities(db)}
@@ -109,7 +126,7 @@ def listed(db: sqlite3.Connection) -> list[Change]:
     edits = defaultdict(list)
     for number, key, name, fields in db.execute("SELECT * FROM edits ORDER BY rowid"):
         edits[number].append((key, name, msgspec.json.decode(fields)))
-    found = []
+    found, claims = [], {claim.change: claim for claim in tables.all_claims(db)}
     for number, utc, verb in db.execute("SELECT * FROM changes ORDER BY number"):
         own = examples[number]
         parts = _labels_in_words((names.get(each.activity_id or ""), each.kind) for each in own)
@@ -119,6 +136,8 @@ def listed(db: sqlite3.Connection) -> list[Change]:
             for key, name, fields in edits[number]
             if key not in taught
         ]
+        if number in claims:
+            parts = [repr(name) if (name := claims[number].name) else "an episode"]
         if parts:
             more = f", and {len(parts) - MOST_NAMED} more" if parts[MOST_NAMED:] else ""
             summary = f"{verb} {', '.join(parts[:MOST_NAMED])}{more}"

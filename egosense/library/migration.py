@@ -21,7 +21,7 @@ _CONTEXT = {
 
 
 def is_needed(db: sqlite3.Connection) -> bool:
-    return not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'changes'").fetchone()
+    return not tables.has_table(db, "changes")
 
 
 def add_log(db: sqlite3.Connection) -> None:

@@ -97,6 +97,24 @@ class Example(Struct, frozen=True, kw_only=True):
         return (self.activity_id, span) if span else self.id
 
 
+class Claim(Struct, frozen=True):
+    """What the user said about a span of the clock: that it is one episode, and perhaps which.
+
+    It outranks what was recognised, and older claims. Times are Unix seconds.
+    """
+
+    since: float
+    until: float
+    name: str | None = None
+    # The opposite: the episode, and its name, are no longer here.
+    withdraws: bool = False
+    # The examples that it has outdated. They count again if it is undone.
+    hides: tuple[str, ...] = ()
+    # These two are set once it is stored.
+    activity_id: str | None = None
+    change: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class Take:
     """One demonstration of an activity. However many windows it has, it is one example."""

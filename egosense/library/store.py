@@ -9,14 +9,21 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from egosense.errors import InputError, NotFound
 from egosense.folders import home_folder
 from egosense.library import changes, migration, tables
 from egosense.library.changes import Change, NewChange
 from egosense.library.database import IN_MEMORY, Database
-from egosense.library.records import Example, Lesson, StoredActivity, clean_descriptions, clean_name
+from egosense.library.records import (
+    Claim,
+    Example,
+    Lesson,
+    StoredActivity,
+    clean_descriptions,
+    clean_name,
+)
 from egosense.runtime.scoring.activity import Rules
 from egosense.runtime.windows.packing import pack_windows, unpack_windows
 from egosense.runtime.windows.tokens import EncodedWindow, Tokens
@@ -89,9 +96,19 @@ class LibraryStore:
             if then_disable:
                 change.edit(_find_or_start(change.db, then_disable), enabled=False)
 
-    def examples(self) -> list[Example]:
+    def examples(self, *, with_hidden: bool = False) -> list[Example]:
         with self.database.reading() as db:
-            return tables.all_examples(db)
+            return tables.stored_examples(db) if with_hidden else tables.all_examples(db)
+
+    def claims(self) -> list[Claim]:
+        with self.database.reading() as db:
+            return tables.all_claims(db)
+
+    def forget_claims(self, since: float, until: float) -> None:
+        """A claim keeps what lies outside the span. Examples that were taught with it stay."""
+        if any(claim.since < until and claim.until > since for claim in self.claims()):
+            with self.database.writing() as db:
+                changes.cut_claims(db, since, until)
 
     def store(
         self,
@@ -100,9 +117,11 @@ class LibraryStore:
         *,
         use_words: bool = True,
         track: str | None = None,
+        verb: changes.Verb = "taught",
+        claims: Sequence[Claim] = (),
     ) -> list[Example]:
-        """Add examples, and the activities that are new, as one change."""
-        with self.changing("taught") as change:
+        """Add examples, claims and the activities that are new, as one change."""
+        with self.changing(verb) as change:
             ids: dict[str | None, str | None] = {None: None}
             shown = {lesson.name for lesson in lessons if lesson.kind == "example"}
             examples = []
@@ -115,6 +134,12 @@ class LibraryStore:
                         track=track,
                     ).id
                 examples.append(_save(change, lesson, ids[lesson.name], encoders))
+            for claim in claims:
+                key = None
+                if claim.name is not None:
+                    own_track = None if claim.withdraws else track
+                    key = change.edit(_find_or_start(change.db, claim.name), track=own_track).id
+                tables.save_claim(change.db, replace(claim, activity_id=key, change=change.number))
         return examples
 
     def remove_example(self, example_id: str) -> None:
@@ -153,6 +178,11 @@ class LibraryStore:
         with self.database.reading() as db:
             return changes.listed(db)
 
+    def latest_lesson(self) -> list[Example]:
+        if not (stored := self.examples(with_hidden=True)):
+            raise InputError("Nothing has been taught, so there is nothing to undo.")
+        return [example for example in stored if example.change == stored[-1].change]
+
     def undo(self, number: int | None = None, *, example_id: str | None = None) -> list[Example]:
         """Take back a change, or one example's part of one. The default is the latest teaching."""
         self._upgrade()
@@ -161,9 +191,7 @@ class LibraryStore:
             if example_id is not None:
                 number = _with_id(stored, example_id).change
             elif number is None:
-                if not stored:
-                    raise InputError("Nothing has been taught, so there is nothing to undo.")
-                number = stored[-1].change
+                number = self.latest_lesson()[0].change
             taken = [e for e in stored if e.change == number and example_id in (None, e.id)]
             changes.take_back(db, number, taken, is_whole=example_id is None)
         return taken
@@ -212,10 +240,11 @@ class LibraryStore:
 
     def _upgrade(self) -> None:
         with self.database.reading() as db:
-            is_old = migration.is_needed(db)
+            is_old = not tables.has_table(db, "claims")
         if is_old:
             with self.database.writing() as db:
                 migration.add_log(db)
+                db.execute(tables.CLAIMS_TABLE)
 
 
 def _with_id(examples: Sequence[Example], example_id: str) -> Example:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from egosense.errors import InputError
 from egosense.library.database import Layout
-from egosense.library.records import Example, StoredActivity, id_for_name
+from egosense.library.records import Claim, Example, StoredActivity, id_for_name
 from egosense.runtime.windows.packing import pack_windows
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import Sensor
@@ -23,6 +23,12 @@ CREATE TABLE edits (
     change INTEGER, activity_id TEXT NOT NULL REFERENCES activities ON DELETE CASCADE,
     name TEXT NOT NULL, fields TEXT NOT NULL);
 CREATE INDEX edits_by_activity ON edits (activity_id);
+"""
+CLAIMS_TABLE = """
+CREATE TABLE IF NOT EXISTS claims (
+    since REAL NOT NULL, until REAL NOT NULL, withdraws INTEGER NOT NULL, hides TEXT NOT NULL,
+    activity_id TEXT REFERENCES activities ON DELETE CASCADE,
+    change INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE);
 """
 _TABLES = """
 CREATE TABLE activities (
@@ -41,9 +47,13 @@ CREATE TABLE vectors (
     example_id TEXT PRIMARY KEY REFERENCES examples ON DELETE CASCADE,
     spaces TEXT NOT NULL, vectors BLOB NOT NULL);
 """
-# Format 2 gave tokens their descriptors, and format 3 added the log of changes.
+# Format 2 gave tokens their descriptors, and format 3 added the log of changes and the claims.
 LIBRARY = Layout(
-    "library", b"egos", 3, _TABLES + LOG_TABLES, "Give a file written by `activities export`."
+    "library",
+    b"egos",
+    3,
+    _TABLES + LOG_TABLES + CLAIMS_TABLE,
+    "Give a file written by `activities export`.",
 )
 
 
@@ -63,7 +73,29 @@ def all_examples(db: sqlite3.Connection) -> list[Example]:
     newest: dict[object, Example] = {}
     for example in reversed(stored_examples(db)):
         newest.setdefault(example.subject, example)
-    return list(newest.values())[::-1]
+    hidden = {key for claim in all_claims(db) for key in claim.hides}
+    return [example for example in reversed(newest.values()) if example.id not in hidden]
+
+
+def has_table(db: sqlite3.Connection, name: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone())
+
+
+def all_claims(db: sqlite3.Connection) -> list[Claim]:
+    """Oldest first, under their activities' present names."""
+    query = """SELECT since, until, json_extract(record, '$.name'), withdraws, hides, activity_id,
+        change FROM claims LEFT JOIN activities ON id = activity_id
+        ORDER BY change, withdraws DESC, since"""
+    rows = db.execute(query) if has_table(db, "claims") else ()
+    return [
+        Claim(since, until, name, bool(withdraws), tuple(hides.split()), key, change)
+        for since, until, name, withdraws, hides, key, change in rows
+    ]
+
+
+def save_claim(db: sqlite3.Connection, claim: Claim) -> None:
+    row = claim.since, claim.until, claim.withdraws, " ".join(claim.hides), claim.activity_id
+    db.execute("INSERT INTO claims VALUES (?, ?, ?, ?, ?, ?)", (*row, claim.change))
 
 
 def find_activity(db: sqlite3.Connection, name: str) -> StoredActivity | None:

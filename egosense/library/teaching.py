@@ -13,7 +13,8 @@ import numpy as np
 
 from egosense.errors import InputError
 from egosense.library.catalog import Catalog
-from egosense.library.records import Example, Kind, Lesson, Take, clean_text
+from egosense.library.changes import Verb
+from egosense.library.records import Claim, Example, Kind, Lesson, Take, clean_text
 from egosense.runtime.interpreter import judge_window
 from egosense.runtime.threads import single_threaded
 from egosense.runtime.windows.segments import active_spans
@@ -21,6 +22,7 @@ from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.runtime.words.embed import embed_words
 from egosense.runtime.words.prompts import prompts_for
 from egosense.text import counted, name_key
+from egosense.wording import duration
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +79,7 @@ class Feedback:
         return " ".join([self._verdict(), *_notes([self])])
 
     def _verdict(self) -> str:
-        take = f"{self.example.seconds:g} s of {', '.join(self.example.sensors)}"
+        take = f"{duration(self.example.seconds)} of {', '.join(self.example.sensors)}"
         if self.example.kind == "background":
             return f"Kept {take} as background."
         if self.example.kind == "counter":
@@ -153,8 +155,14 @@ def teach_all(
     use_words: bool = True,
     track: str | None = None,
     review: bool = True,
+    background: Sequence[EncodedWindow] = (),
+    verb: Verb = "taught",
+    claims: Sequence[Claim] = (),
 ) -> list[Feedback]:
-    """Stores all the lessons or none. `review` also scores each take, which takes longer."""
+    """Stores all the lessons or none, in one change with the claims.
+
+    `review` also scores each take, which takes longer, and tries its name on `background`.
+    """
     catalog.refresh()
     for lesson in lessons:
         _refuse_unusable(catalog, lesson)
@@ -168,7 +176,9 @@ def teach_all(
     labels = {example.subject: example for example in library.examples()}
     counts = Counter(each.activity_id for each in labels.values() if each.kind == "example")
     encoders = catalog.model.bundle.encoder_identities()
-    examples = library.store(lessons, encoders, use_words=use_words, track=track)
+    examples = library.store(
+        lessons, encoders, use_words=use_words, track=track, verb=verb, claims=claims
+    )
     stored = {activity.id: activity for activity in library.activities()}
     if catalog.only is not None:
         # What is taught joins the activities that were named.
@@ -191,7 +201,7 @@ def teach_all(
                 count=counts[key],
                 agrees=None if replaced else agrees,
                 confusable_with=rival,
-                backtest=_check_on_background(catalog, lesson, key) if review else None,
+                backtest=_check(catalog, lesson, key, background) if review else None,
                 brief_seconds=activity.brief_seconds if activity else None,
                 replaced=replaced,
                 is_enabled=not key or stored[key].rules.enabled,
@@ -235,15 +245,15 @@ def _compare(catalog: Catalog, lesson: Lesson) -> tuple[bool | None, str | None]
     return agrees, max(rivals)[1] if rivals else None
 
 
-def _check_on_background(
-    catalog: Catalog, lesson: Lesson, activity_id: str | None
+def _check(
+    catalog: Catalog, lesson: Lesson, activity_id: str | None, given: Sequence[EncodedWindow]
 ) -> TakeCheck | None:
     rows = [row for row, item in enumerate(catalog.scorer.activities) if item.id == activity_id]
     if lesson.kind != "example" or not rows:
         return None
     (row,), windows = rows, list(lesson.take.windows)
     library, encoders = catalog.library, catalog.model.bundle.encoder_identities()
-    background = [*lesson.take.nearby]
+    background = [*lesson.take.nearby, *given]
     for example in library.examples()[::-1]:
         if example.kind == "background" and len(background) < MOST_BACKGROUND_WINDOWS:
             # Every other one, since they overlap by half.

@@ -158,9 +158,11 @@ def changes(json: options.Json = False) -> None:
 @group.command()
 def undo(number: Annotated[int, typer.Argument(metavar="NUMBER")]) -> None:
     """Take back one change, and keep those made since."""
-    library = _library()
-    summaries = {each.number: f": {each.summary}" for each in library.changes()}
-    library.undo(number)
+    from egosense.api.journal import Journal
+
+    summaries = {each.number: f": {each.summary}" for each in _library().changes()}
+    with Journal() as journal:
+        journal.undo(number)
     print(f"Took back change {number}{summaries.get(number, '')}.")
 
 

@@ -11,7 +11,7 @@ import typer
 
 from egosense.cli import options
 from egosense.cli.option_groups import group, with_groups
-from egosense.cli.printing import print_records
+from egosense.cli.printing import print_records, table
 from egosense.cli.selection import selected_activities, was_typed
 from egosense.errors import InputError
 from egosense.sensors.options import SourceOptions
@@ -20,6 +20,7 @@ from egosense.wording import duration
 
 if TYPE_CHECKING:
     from egosense.api.journal import Confirm, Journal
+    from egosense.journal.editing import Edited
     from egosense.journal.forgetting import Loss
 
 log = logging.getLogger(__name__)
@@ -129,6 +130,65 @@ def forget(
     print(opened(context).forget(since, until, confirm=_confirming(yes)))
 
 
+@store.command()
+@with_groups
+def edit(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None,
+    episode: Annotated[
+        str | None, typer.Option(metavar="ID|TIME", help="Change this one. What is left out stays.")
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    track: options.Track = None,
+    names: list[str] | None = group(selected_activities),
+    json: options.Json = False,
+    journal: "Journal" = group(opened),
+) -> None:
+    """Name an episode or move its ends. Or make any span one episode, to add or to join."""
+    journal.activities = names
+    _show_edit(journal.edit(name, since, until, episode=episode, track=track), json=json)
+
+
+@store.command()
+@with_groups
+def split(
+    at: Annotated[str, typer.Argument(metavar="TIME")],
+    json: options.Json = False,
+    journal: "Journal" = group(opened),
+) -> None:
+    """End an episode at this time, and begin another."""
+    _show_edit(journal.split(at), json=json)
+
+
+@store.command()
+def corrections(
+    context: typer.Context, since: Since = None, until: Until = None, json: options.Json = False
+) -> None:
+    """List the edits, answers and lessons that bear on the diary."""
+    found = opened(context).corrections(since, until)
+    rows = [[str(c.change), local_time(c.utc), duration(c.seconds), c.summary] for c in found]
+    print_records(found, table([["number", "from", "for", "what"], *rows]), json=json)
+
+
+@store.command()
+@with_groups
+def undo(
+    number: Annotated[int, typer.Argument(metavar="NUMBER")],
+    names: list[str] | None = group(selected_activities),
+    json: options.Json = False,
+    journal: "Journal" = group(opened),
+) -> None:
+    """Take back a correction, and keep those made since."""
+    journal.activities = names
+    revision = journal.undo(number)
+    print_records([revision], [revision.after(f"Took back change {number}.")], json=json)
+
+
+def _show_edit(edited: "Edited", *, json: bool) -> None:
+    print_records([edited], [edited.message], json=json)
+    log.info("`egosense journal undo %d` takes it back.", edited.change)
+
+
 @app.command()
 @with_groups
 def diary(
@@ -200,7 +260,7 @@ def _confirming(is_sure: bool) -> "Confirm":
 
 def explain_nothing(journal: "Journal", reason: str) -> None:
     empty = "The journal is empty. `egosense journal on` keeps your runs, `journal add` recordings."
-    log.info("%s", reason if journal.status().recordings else empty)
+    log.info("%s", reason if journal.status().first else empty)
 
 
 def local_time(utc: str) -> str:

@@ -11,6 +11,7 @@ from egosense.cli import options
 from egosense.cli.commands.journal import Since, Until, can_ask, explain_nothing, local_time, opened
 from egosense.cli.option_groups import group, with_groups
 from egosense.cli.printing import print_records
+from egosense.cli.selection import selected_activities
 from egosense.errors import InputError
 from egosense.sensors.names import parse_sensors
 from egosense.sensors.options import SourceOptions
@@ -94,10 +95,12 @@ def review(
     ] = None,
     since: Since = None,
     until: Until = None,
+    names: list[str] | None = group(selected_activities),
     json: options.Json = False,
     journal: "Journal" = group(opened),
 ) -> None:
     """Answer yes or no about the moments that would teach most. `teach --undo` takes it back."""
+    journal.activities = names
     if yes or no or really is not None:
         answered = journal.answer(activity, yes=yes or (), no=no or (), really=really)
         print_records([answered], [answered.message], json=json)
@@ -130,10 +133,10 @@ def _result_lines(found: Sequence["Moment"]) -> Iterator[str]:
 
 
 def _moment_line(moment: "Moment") -> str:
-    from egosense.journal.records import LIVE
+    from egosense.journal.records import ADDED, LIVE
 
     span = f"{moment.source} {clock(moment.start)}-{clock(moment.end)}"
-    where = duration(moment.end - moment.start) if moment.source == LIVE else span
+    where = duration(moment.end - moment.start) if moment.source in (LIVE, ADDED) else span
     return f"{moment.score:.2f}  {local_time(moment.utc)}  {where}  {moment.id}"
 
 

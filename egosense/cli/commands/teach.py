@@ -91,7 +91,12 @@ def teach(
     if folder and not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give one with a subfolder for each activity.")
     if undo:
-        removed = Library().undo()
+        from egosense.api.journal import Journal
+
+        with Journal(bundle=bundle, backend=backend) as journal:
+            library = Library(journal.core.library)
+            removed = library.latest_lesson()
+            journal.undo(removed[0].change)
         names = dict.fromkeys(repr(e.activity) if e.activity else "the background" for e in removed)
         print(f"Took back {counted(len(removed), 'example')} of {', '.join(names)}.")
         return

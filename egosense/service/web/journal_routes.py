@@ -14,6 +14,7 @@ from egosense.errors import InputError
 from egosense.journal.adding import Added
 from egosense.journal.answers import Answered
 from egosense.journal.backtest import Backtest
+from egosense.journal.editing import Correction, Edited
 from egosense.journal.episodes import Episode
 from egosense.journal.forgetting import Loss
 from egosense.journal.glimpses import Glimpse
@@ -31,7 +32,9 @@ REPLIES = (
     Added,
     Answered,
     Backtest,
+    Correction,
     Day,
+    Edited,
     Entry,
     Episode,
     JournalStatus,
@@ -67,6 +70,21 @@ class AnswersBody(StrictBody):
     yes: tuple[str, ...] = ()
     no: tuple[str, ...] = ()
     really: str | None = None
+    # False leaves the days to a later `/api/diary/again`, for a quicker reply.
+    again: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class EditBody(StrictBody):
+    name: str | None = None
+    # Its id, or a time in it.
+    episode: str | None = None
+    track: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SplitBody(StrictBody):
+    at: str
 
 
 class _Dates(TypedDict):
@@ -85,7 +103,9 @@ def _as_stored(state: State, zone: str | None = None) -> Journal:
 
 
 def _up_to_date(state: State, zone: str | None = None) -> Journal:
-    return Journal(core=state.flushed_journal(), zone=zone)
+    return Journal(
+        core=state.flushed_journal(), zone=zone, activities=state.live_catalog.catalog.only
+    )
 
 
 Dates = Annotated[_Dates, Depends(_dates)]
@@ -172,9 +192,40 @@ def export_diary(journal: Current, suffix: Literal["csv", "ics", "html"], dates:
 
 @reading_routes.post("/diary/again")
 @with_warnings
-def recognise_diary_again(state: State, journal: Current, dates: Dates) -> Response:
+def recognise_diary_again(journal: Current, dates: Dates, keep_others: bool = False) -> Response:
     """Recognises the stored features again, with what was taught since. A Revision."""
-    return _json(journal.recognise_again(**dates, activities=state.live_catalog.catalog.only))
+    return _json(
+        journal.recognise_again(**dates, activities=journal.activities, keep_others=keep_others)
+    )
+
+
+@reading_routes.post("/diary/edit")
+@with_warnings
+def edit_diary(state: State, journal: Current, dates: Dates, asked: EditBody) -> Response:
+    """Makes the dates one episode, or gives `episode` this name or these ends. An Edited."""
+    with state.live_catalog.changing():
+        return _json(journal.edit(**dates, **asdict(asked)))
+
+
+@reading_routes.post("/diary/split")
+@with_warnings
+def split_episode(journal: Current, asked: SplitBody) -> Response:
+    """An Edited."""
+    return _json(journal.split(asked.at))
+
+
+@reading_routes.get("/diary/corrections")
+def list_corrections(journal: Stored, dates: Dates) -> Response:
+    """A list of Correction, oldest first."""
+    return _json(journal.corrections(**dates))
+
+
+@reading_routes.delete("/diary/corrections/{change}")
+@with_warnings
+def undo_correction(state: State, journal: Current, change: int) -> Response:
+    """As `/api/changes/NUMBER/undo`, with a Revision for a reply."""
+    with state.live_catalog.changing():
+        return _json(journal.undo(change))
 
 
 @reading_routes.get("/search/tally")

@@ -7,6 +7,7 @@ import msgspec
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import JSONResponse
 
+from egosense.api.journal import Journal
 from egosense.errors import NotFound
 from egosense.sensors.names import Sensor
 from egosense.service.lesson import LiveLesson, LiveSpan, Taught
@@ -157,8 +158,8 @@ def list_changes(state: State) -> Response:
 @teaching_routes.post("/changes/{number}/undo", status_code=204)
 def undo_change(state: State, number: int) -> None:
     """Takes back one change, and keeps those made since."""
-    with state.live_catalog.changing() as library:
-        library.undo(number)
+    with state.live_catalog.changing():
+        Journal(core=state.journal, activities=state.live_catalog.catalog.only).undo(number)
 
 
 @teaching_routes.post("/examples/{example_id}/undo", status_code=204)

@@ -36,7 +36,7 @@ export function drawActivities() {
   });
   const more = matches.length - SHOWN_ACTIVITIES;
   setText(byId("more-activities"), more > 0 ? `${more} more. Filter to find them.` : matches.length ? "" : "None here yet.");
-  setText(byId("activity-count"), chosen ? "Tick those to keep. The rest are switched off." : overview());
+  setText(byId("activity-count"), chosen ? "Tick those to keep. The rest are switched off, except context such as places." : overview());
   byId("activities").classList.toggle("choosing", Boolean(chosen));
   byId("only-these").disabled = !chosen?.size;
   setText(byId("only-these"), `Only these (${chosen?.size ?? 0})`);
@@ -167,7 +167,7 @@ const underWay = new Set();
 byId("filter").oninput = byId("which").onchange = drawActivities;
 byId("choose").onclick = () => choose(new Set());
 byId("stop-choosing").onclick = () => choose(null);
-byId("only-these").onclick = oneAtATime(async () => (await switchSeveral(state.activities, ({ id }) => chosen.has(id))) && choose(null));
+byId("only-these").onclick = oneAtATime(async () => (await switchSeveral(state.activities, ({ id, events, enabled }) => chosen.has(id) || (enabled && !events))) && choose(null));
 byId("add-form").onsubmit = (submit) => {
   submit.preventDefault();
   const { target, submitter } = submit;

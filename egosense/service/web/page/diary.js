@@ -2,8 +2,9 @@
 
 import { drawLanes, totalsList } from "./day-lanes.js";
 import { byId, dayName, duration, element, oneAtATime, percent, setText } from "./dom.js";
+import { drawCorrections } from "./editing.js";
 import { drawEpisodes } from "./episodes.js";
-import { dates, drawJournal, inZone, midnight, workOutAgain } from "./journal.js";
+import { dates, drawJournal, inZone, inTheDiary, midnight } from "./journal.js";
 import { fetchFile } from "./media.js";
 import { request, toast } from "./requests.js";
 import { state } from "./state.js";
@@ -28,11 +29,11 @@ onView("diary", async (values, isCurrent) => {
   const asked = new Date(`${values.get("day")}T12:00`);
   const latest = status.last && !(status.on && state.status.kind === "run") ? new Date(Date.parse(status.last) - 1) : new Date();
   day = midnight(isNaN(asked) ? latest : asked);
-  const [week, entries, episodes] = await Promise.all([`diary/totals?${dates(monday(), 7)}`, `diary?${dates(day, 1)}`, `diary/episodes?${dates(day, 1)}`].map((path) => request("GET", path)));
+  const [week, entries, episodes, corrections] = await Promise.all([`diary/totals?${dates(monday(), 7)}`, `diary?${dates(day, 1)}`, `diary/episodes?${dates(day, 1)}`, `diary/corrections?${dates(day, 1)}`].map((path) => request("GET", path)));
   refreshAt = performance.now() + Math.max(LEAST_REFRESH_MILLISECONDS, (performance.now() - began) / REFRESH_SHARE);
-  if (!week || !entries || !episodes || !isCurrent()) return;
+  if (!week || !entries || !episodes || !corrections || !isCurrent()) return;
   const figures = week.find(({ date }) => date === dayName(day));
-  byId("diary").hidden = !status.recordings;
+  byId("diary").hidden = !status.first;
   setText(byId("day-title"), day.toLocaleDateString([], { weekday: "long", day: "numeric", month: "long", year: "numeric" }));
   byId("day").value = dayName(day);
   byId("earlier").disabled = !(Date.parse(status.first) < day);
@@ -41,12 +42,14 @@ onView("diary", async (values, isCurrent) => {
   drawFigures(figures);
   drawLanes(day, figures?.totals ?? {}, entries, episodes);
   drawEpisodes(episodes, entries);
+  drawCorrections(corrections);
   drawWeek(week);
 });
 
-function drawFigures({ recorded, unrecorded, unworn, steps } = {}) {
+function drawFigures({ recorded, unrecorded, unworn, steps, added } = {}) {
   const figures = [
-    recorded !== undefined && ["Recorded", duration(recorded)],
+    recorded !== undefined && ["Recorded", duration(recorded - added)],
+    added && ["Added by you", duration(added)],
     Number.isFinite(steps) && ["Steps", steps.toLocaleString()],
     unworn && ["Not worn", duration(unworn)],
     unrecorded && ["Not recorded", duration(unrecorded)],
@@ -86,6 +89,9 @@ export function refreshDiary() {
   if (currentView().name === "diary" && +day === +midnight(new Date()) && performance.now() > refreshAt) showView();
 }
 
+// Another tab, or a command, may have edited it meanwhile.
+for (const event of ["focus", "visibilitychange"]) addEventListener(event, () => !document.hidden && currentView().name === "diary" && showView());
+
 // To the nearest day on that side with something recorded, however far away it is.
 const turn = oneAtATime(async (isLater) => {
   const side = isLater ? { from: midnight(day, 1).toISOString() } : { to: day.toISOString() };
@@ -107,7 +113,9 @@ byId("later").onclick = () => turn(true);
 
 byId("again").onclick = oneAtATime(async () => {
   toast("Going through the day again…");
-  await workOutAgain(day);
+  const revision = await request("POST", `diary/again?${dates(day, 1)}`);
+  if (revision) toast(inTheDiary(revision));
+  showView();
 });
 
 byId("export").onsubmit = oneAtATime(async ({ target, submitter }) => {

@@ -1,10 +1,9 @@
 // A day as a column of cards, each with its entries folded inside.
 
 import { button, byId, count, duration, element, fromTemplate, setText, syncChildren, timeOfDay } from "./dom.js";
-import { inZone, workOutAgain } from "./journal.js";
+import { drawEditor, offerToAdd, setUpEditor } from "./editing.js";
 import { mediaOf } from "./media.js";
 import { answer, momentCard, nameForm } from "./moments.js";
-import { request, toast } from "./requests.js";
 import { byTrack, tinted } from "./tracks.js";
 import { showView } from "./views.js";
 
@@ -16,13 +15,18 @@ export const spanOf = ({ utc, seconds, start, end }) => [Date.parse(utc), Date.p
 export function drawEpisodes(episodes, entries) {
   const items = episodes.flatMap((episode, index) => {
     const [from, to] = [index && spanOf(episodes[index - 1])[1], spanOf(episode)[0]];
-    return index && to - from > LEAST_GAP_MILLISECONDS ? [{ utc: `after ${from}`, gap: (to - from) / 1000 }, episode] : [episode];
+    return index && to - from > LEAST_GAP_MILLISECONDS ? [{ utc: `after ${from}`, gap: [from, to] }, episode] : [episode];
   });
   syncChildren(byId("episodes"), items, {
     key: ({ utc }) => utc,
-    create: ({ gap }) => (gap ? element("li", { className: "gap dim" }) : createCard()),
-    update: (row, item) => (item.gap ? setText(row, `Not recorded for ${duration(item.gap)}`) : drawCard(row, item, entries)),
+    create: ({ gap }) => (gap ? element("li", { className: "gap dim" }, element("span"), button("Add", ({ target }) => offerToAdd(target.parentNode.gap), "quiet")) : createCard()),
+    update: (row, item) => (item.gap ? drawGap(row, item.gap) : drawCard(row, item, entries, episodes[episodes.indexOf(item) + 1])),
   });
+}
+
+function drawGap(row, gap) {
+  row.gap = gap;
+  setText(row.firstChild, `Not recorded for ${duration((gap[1] - gap[0]) / 1000)}`);
 }
 
 export function openEpisodeAt(time) {
@@ -34,52 +38,32 @@ export function openEpisodeAt(time) {
 
 function createCard() {
   const row = fromTemplate("episode");
-  const form = nameForm("What was this?", "Name it", async (activity) => (await nameEpisode(row.episode, activity)) && form.reset());
-  row.querySelector(".inside").prepend(form);
+  setUpEditor(row);
   row.querySelector("details").ontoggle = () => drawEntries(row);
   return row;
 }
 
-function drawCard(row, episode, entries) {
+function drawCard(row, episode, entries, next) {
   const part = (selector) => row.querySelector(selector);
   const [from, to] = spanOf(episode);
   const overlaps = ([start, end]) => start < to && (end - from > 1 || start >= from);
   // One that is still growing keeps its pictures, which would otherwise blink.
   if (!row.episode) part(".glance").append(episode.worn ? mediaOf(`moments/${episode.id}`, { brief: true }) : "");
-  Object.assign(row, { episode, entries: entries.filter((entry) => overlaps(spanOf(entry))) });
+  Object.assign(row, { episode, span: [from, to], next: next && spanOf(next), entries: entries.filter((entry) => overlaps(spanOf(entry))) });
   const [[, [lead]] = [null, []]] = byTrack(Object.entries(episode.tracks).map(([track, name]) => ({ track, name })));
   row.classList.toggle("unnamed", !lead);
   if (lead) tinted(row, lead.name);
   setText(part("time"), timeOfDay(from));
   setText(part("h3"), episode.title);
-  setText(part(".about"), `${duration(episode.seconds)} · until ${timeOfDay(to)}`);
-  setText(part(".folded"), row.entries.length ? count(row.entries.length, "entry", "entries") : "Name it");
+  setText(part(".about"), `${duration(episode.seconds)} · until ${timeOfDay(to)}${episode.name ? " · named by you" : ""}`);
+  setText(part(".folded"), row.entries.length ? `Edit · ${count(row.entries.length, "entry", "entries")}` : "Name it");
+  drawEditor(row);
   drawEntries(row);
 }
 
 function drawEntries(row) {
   const shown = row.querySelector("details").open ? row.entries : [];
   syncChildren(row.querySelector(".entries"), shown, { key: ({ utc, activity_id }) => utc + activity_id, create: entryRow, update: drawEntry });
-}
-
-async function nameEpisode(episode, activity) {
-  const [from, to] = spanOf(episode).map((time) => new Date(time).toISOString());
-  const taught = await request("POST", `journal/teach?${inZone({ from, to })}`, { activity });
-  if (!taught) return false;
-  const undo = async () => {
-    for (const change of new Set(taught.map((each) => each.change))) if (!(await request("POST", `changes/${change}/undo`))) return;
-    toast("The name is taken back.");
-    corrected(episode);
-  };
-  toast(taught.at(-1).message, { undo });
-  corrected(episode);
-  return true;
-}
-
-// The correction shows at once, and what follows from it when that is known.
-function corrected({ utc }) {
-  showView();
-  workOutAgain(new Date(utc));
 }
 
 function entryRow() {
@@ -100,7 +84,8 @@ function drawEntry(row, entry) {
 
 function entryCard({ entry }) {
   const { id, activity } = entry;
-  const say = async (answers) => (await answer({ activity, ...answers }, () => corrected(entry))) && corrected(entry);
+  if (entry.source === "added") return element("p", { className: "moment dim" }, "You added this. Nothing was recorded.");
+  const say = async (answers) => (await answer({ activity, ...answers }, [entry])) && showView();
   const really = nameForm("It was really…", "Change", (name) => say({ no: [id], really: name }));
   really.prepend(button("Right", () => say({ yes: [id] })), button("Wrong", () => say({ no: [id] }), "danger"));
   return momentCard(entry, really);

@@ -16,11 +16,32 @@ export const midnight = (date, later = 0) => new Date(date.getFullYear(), date.g
 
 export const dates = (first, days) => inZone({ from: first.toISOString(), to: midnight(first, days).toISOString() });
 
-// Recognises that day again, with all that has been taught, and says what changed.
-export async function workOutAgain(date) {
-  const revision = await request("POST", `diary/again?${dates(midnight(date), 1)}`);
-  if (revision) addToToast(`This day: ${revision.message}`);
+export const inTheDiary = ({ message, changes }) => `In the diary: ${Object.keys(changes).length ? message : "no change."}`;
+
+const staleDays = new Set();
+
+const workOutStaleDays = oneAtATime(async () => {
+  for (const day of staleDays) {
+    staleDays.delete(day);
+    const revision = await request("POST", `diary/again?${dates(new Date(day), 1)}&keep_others=true`);
+    if (revision) addToToast(inTheDiary(revision));
+    if (currentView().name === "diary") showView();
+  }
+});
+
+// Recognises that day again while the user goes on. Answers that come meanwhile share the next turn.
+export function workOutSoon(date) {
+  staleDays.add(+midnight(date));
+  workOutStaleDays();
+}
+
+// Resolves to whether it was taken back.
+export async function undoChange(change) {
+  toast("Taking it back…");
+  const revision = await request("DELETE", `diary/corrections/${change}?${inZone({})}`);
+  if (revision) toast(`It is taken back. ${inTheDiary(revision)}`);
   if (currentView().name === "diary") showView();
+  return Boolean(revision);
 }
 
 // Resolves to the journal's status, or to null.

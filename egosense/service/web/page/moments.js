@@ -1,6 +1,7 @@
 // A moment's card: when it was, what it shows, and the answers that can be given about it.
 
 import { button, clock, dayAndTime, dayName, duration, element, oneAtATime } from "./dom.js";
+import { undoChange, workOutSoon } from "./journal.js";
 import { mediaOf } from "./media.js";
 import { request, toast } from "./requests.js";
 import { go, link } from "./views.js";
@@ -9,7 +10,7 @@ const LIKENESSES = { video: "Picture", audio: "Sound", imu: "Motion" };
 
 export function momentCard(moment, ...extras) {
   const alike = element("span", { className: "alike" });
-  const where = moment.source === "live" ? "" : ` · ${moment.source.split(/[\\/]/).at(-1)} at ${clock(moment.start)}`;
+  const where = ["live", "added"].includes(moment.source) ? "" : ` · ${moment.source.split(/[\\/]/).at(-1)} at ${clock(moment.start)}`;
   const day = element("a", { href: link("diary", { day: dayName(new Date(moment.utc)) }), title: "Open this day" }, dayAndTime(moment.utc));
   const about = element("p", { className: "about", title: moment.source }, day, ` · ${duration(moment.end - moment.start)}${where}`);
   function onLoad(glimpse) {
@@ -24,16 +25,13 @@ export function momentCard(moment, ...extras) {
   return element("article", { className: "moment" }, mediaOf(`moments/${moment.id}`, { onLoad }), about, alike, ...extras);
 }
 
-// Resolves to a function that takes the answer back, or to null if it failed.
-export async function answer(answers, undone = () => {}) {
-  const answered = await request("POST", "answers", answers);
+// `moments` are those that it is about. Resolves to a function that takes it back, or to null if it failed.
+export async function answer(answers, moments, undone = () => {}) {
+  const answered = await request("POST", "answers", { ...answers, again: false });
   if (!answered) return null;
-  const undo = async () => {
-    if (!(await request("POST", `changes/${answered.change}/undo`))) return;
-    toast("The answer is taken back.");
-    undone();
-  };
+  const undo = async () => (await undoChange(answered.change)) && undone();
   toast(answered.message, { undo });
+  for (const { utc } of moments) workOutSoon(new Date(utc));
   return undo;
 }
 

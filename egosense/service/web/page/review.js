@@ -10,6 +10,7 @@ import { currentView, go, onView, showView } from "./views.js";
 
 // The activity is fitted again after this many answers.
 const ROUND = 5;
+const SHOWN_TIMES = 3;
 
 const chooser = byId("reviewed");
 const really = nameForm("It was really…", "Change", (name) => reply({ no: [waiting[0].id], really: name }));
@@ -32,8 +33,7 @@ onView("review", async (values, test) => {
   [chooser.value, activity, waiting] = [chosen?.id, chosen?.name, []];
   byId("question").hidden = byId("backtest").hidden = byId("recurring").hidden = true;
   if (!status.recordings) return setText(byId("review-note"), "The journal is empty. Switch it on, or add recordings, under Diary.");
-  if (chosen) await nextRound();
-  if (test()) await drawRecurring(test);
+  await Promise.all([chosen && nextRound(), drawRecurring(test)]);
 });
 
 // With none of the user's own, the one that the diary has last.
@@ -90,7 +90,7 @@ function skip() {
 
 const reply = oneAtATime(async (answers) => {
   const [[moment], asked] = [waiting, activity];
-  const undo = await answer({ activity, ...answers }, () => {
+  const undo = await answer({ activity, ...answers }, [moment], () => {
     if (asked === activity) askAgain(moment, undo);
   });
   if (!undo || waiting[0] !== moment) return;
@@ -103,14 +103,17 @@ async function drawRecurring(test) {
   if (!test()) return;
   byId("recurring").hidden = !groups.length;
   byId("groups").replaceChildren(...groups.map(groupCard));
+  // Whole episodes are worth more than any question about a moment.
+  byId("recurring").classList.toggle("first", Boolean(groups[0]?.episodes));
 }
 
-function groupCard({ times, seconds, moments }) {
-  const say = async (name) => (await answer({ activity: name, yes: moments.slice(0, 3).map(({ id }) => id) }, showView)) && showView();
+function groupCard({ times, seconds, moments: every }) {
+  const moments = every.slice(0, SHOWN_TIMES);
+  const say = async (name) => (await answer({ activity: name, yes: moments.map(({ id }) => id) }, moments, showView)) && showView();
   const form = nameForm("Its name", "Name it", say);
   form.append(button("Nothing in particular", () => say(null), "quiet"));
   const title = element("h3", {}, `This happened ${times} times. What is it? `, element("span", { className: "dim" }, `${duration(seconds)} in all`));
-  const shown = element("div", { className: "moments" }, ...moments.slice(0, 3).map((moment) => momentCard(moment)));
+  const shown = element("div", { className: "moments" }, ...moments.map((moment) => momentCard(moment)));
   return element("article", { className: "card group" }, title, shown, form);
 }
 

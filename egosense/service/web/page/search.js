@@ -43,7 +43,7 @@ function resultCard(moment) {
   bar.style.width = percent(moment.score);
   const mark = (isTaught) => Object.assign(teach, { disabled: isTaught, textContent: isTaught ? "Taught ✓" : "Teach this" });
   const teach = button("Teach this", async () => {
-    if (name.reportValidity() && (await answer({ activity: name.value, yes: [moment.id] }, () => mark(false)))) mark(true);
+    if (name.reportValidity() && (await answer({ activity: name.value, yes: [moment.id] }, [moment], () => mark(false)))) mark(true);
   });
   const score = [element("span", { className: "meter" }, bar), element("span", { className: "dim" }, moment.score.toFixed(2))];
   const card = momentCard(moment, element("div", { className: "score" }, ...score, teach));
