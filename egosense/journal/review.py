@@ -30,7 +30,7 @@ CENTRES = 500
 VAGUE_EDGE_SECONDS = 1.5
 LEAST_TIMES, SHOWN_TIMES = 3, 5
 # Episodes are asked about from this length, and are alike from this cosine between their means.
-LONG_SECONDS, EPISODE_SIMILARITY = 180.0, 0.9
+LONG_SECONDS, EPISODE_SIMILARITY = 180.0, 0.95
 
 
 class Recurring(Struct, tag="recurring", frozen=True):

@@ -1,6 +1,6 @@
 """Working days out again from their stored features, and saying what that changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from egosense.journal import tables
 from egosense.journal.context import JournalContext
@@ -10,7 +10,6 @@ from egosense.journal.records import ALWAYS, Entry, Period
 from egosense.journal.totals import Revision, revision
 from egosense.library.activities import builtins
 from egosense.library.catalog import Catalog
-from egosense.library.records import id_for_name
 from egosense.text import name_key
 
 
@@ -37,25 +36,30 @@ class Rework:
 
     def finish(self) -> Revision:
         journal, own = self._journal, self._own_names()
-        gone = {key: name for key, name in self._own.items() if key not in own}
+        # The names that the change took back, unless they are in force without it.
+        in_force = builtins().keys() & map(name_key, self._only or builtins())
+        gone = {k: n for k, n in self._own.items() if k not in own and name_key(n) not in in_force}
         with journal.reworking:
-            # Any day may have been worked out with a name that is now taken back.
-            if self._days and (erased := gone.keys() - map(id_for_name, builtins())):
-                with journal.store.database.writing() as db:
-                    tables.cut_events(db, ALWAYS, None, erased)
+            for key, name in gone.items() if self._days else ():
+                # Any day may have been worked out with it. A built-in one was there before, too.
+                for period in self._days if name_key(name) in builtins() else [ALWAYS]:
+                    with journal.store.database.writing() as db:
+                        tables.cut_events(db, period, None, [key])
             days = [day for day in self._days if any(b.encoders for b in journal.store.blocks(day))]
             if days:
-                catalog = Catalog(journal.model, journal.library, self._names(own, gone))
+                catalog = Catalog(journal.model, journal.library, self._names(gone.values()))
                 for day in days:
                     rewrite_diary(journal.store, catalog, day)
             return revision(self._before, self._entries())
 
-    def _names(self, own: dict[str, str], gone: dict[str, str]) -> list[str] | None:
+    def _names(self, gone: Iterable[str]) -> list[str] | None:
+        """Those that were asked for, and those that were taught from the journal."""
         if self._only is None:
             return None
-        left_out = set(map(name_key, gone.values())) - builtins().keys()
-        new = [name for key, name in own.items() if key not in self._own]
-        return [name for name in (*self._only, *new) if name_key(name) not in left_out]
+        library, left_out = self._journal.library, set(map(name_key, gone))
+        taught = {each.activity_id for each in library.examples(with_hidden=True) if each.place}
+        names = [a.name for a in library.activities() if a.id in taught and a.rules.enabled]
+        return [name for name in (*self._only, *names) if name_key(name) not in left_out]
 
     def _own_names(self) -> dict[str, str]:
         return {each.id: each.name for each in self._journal.library.activities() if each.defined}

@@ -42,6 +42,10 @@ def wear(journal, key, began, *bouts):
             values = np.pad(accel, ((0, 0), (0, 4))).astype("f4").reshape(20, 350)
             tokens = Tokens(np.arange(20, dtype="f4") / 4 + 0.125, values)
             windows.append(EncodedWindow(start, start + 5, {"imu": tokens}))
+    keep(journal, key, began, windows)
+
+
+def keep(journal, key, began, windows):
     with journal.core.store.database.writing() as db:
         tables.save_recording(db, Recording(id=key))
         tables.save_windows(db, key, began, windows, encoders_of(journal.core.model.bundle))

@@ -4,7 +4,7 @@ import { drawBacktest } from "./backtest.js";
 import { button, byId, duration, element, oneAtATime, setText } from "./dom.js";
 import { hush } from "./media.js";
 import { answer, momentCard, nameForm } from "./moments.js";
-import { request } from "./requests.js";
+import { request, toast } from "./requests.js";
 import { state } from "./state.js";
 import { currentView, go, onView, showView } from "./views.js";
 
@@ -109,11 +109,17 @@ async function drawRecurring(test) {
 
 function groupCard({ times, seconds, moments: every }) {
   const moments = every.slice(0, SHOWN_TIMES);
-  const say = async (name) => (await answer({ activity: name, yes: moments.map(({ id }) => id) }, moments, showView)) && showView();
+  // Things may move alike and yet differ.
+  const ticks = moments.map(() => element("input", { type: "checkbox", checked: true }));
+  async function say(name) {
+    const meant = moments.filter((_, index) => ticks[index].checked);
+    if (!meant.length) return toast("Tick at least one of them.", { error: true });
+    if (await answer({ activity: name, yes: meant.map(({ id }) => id) }, meant, showView)) showView();
+  }
   const form = nameForm("Its name", "Name it", say);
   form.append(button("Nothing in particular", () => say(null), "quiet"));
   const title = element("h3", {}, `This happened ${times} times. What is it? `, element("span", { className: "dim" }, `${duration(seconds)} in all`));
-  const shown = element("div", { className: "moments" }, ...moments.map((moment) => momentCard(moment)));
+  const shown = element("div", { className: "moments" }, ...moments.map((moment, index) => momentCard(moment, element("label", { className: "check" }, ticks[index], "This one"))));
   return element("article", { className: "card group" }, title, shown, form);
 }
 
