@@ -35,7 +35,7 @@ from egosense.journal import (
     search,
     spans,
 )
-from egosense.journal.adding import Added, add_recordings
+from egosense.journal.adding import Added, add_recordings, hear_again
 from egosense.journal.backtest import Backtest
 from egosense.journal.context import JournalContext
 from egosense.journal.days import cut_at_midnight, whole_days
@@ -167,6 +167,15 @@ class Journal:
             restore=converted(restore, bool, "restore"),
             within=path_of(within),
         )
+
+    def add_yamnet(self, copy: AnyPath | None = None) -> str:
+        """Download it, or take it from a copy, and let it hear the recordings that are here."""
+        from egosense.runtime.sounds.install import add_yamnet
+
+        add_yamnet(path_of(copy))
+        if not (model := self.core.model).sound_classes:
+            self.core.model = self._stack.enter_context(Model(model.bundle))
+        return hear_again(self.core, self.activities)
 
     def loss(
         self, since: When = None, until: When = None, *, limit_bytes: int | str | None = None

@@ -19,7 +19,7 @@ from egosense.journal.decoding import rewrite_diary
 from egosense.journal.forgetting import forgotten_of
 from egosense.journal.records import ALWAYS, Period, Recording, utc_text
 from egosense.journal.settings import read_settings
-from egosense.journal.sources import begins_with, described
+from egosense.journal.sources import begins_with, described, reopened
 from egosense.journal.store import Block, JournalStore
 from egosense.journal.writer import LEAST_NEW_SECONDS, JournalWriter
 from egosense.library.catalog import Catalog
@@ -80,6 +80,19 @@ def add_recordings(
         except OSError as error:
             added = Added(argument, "failed", note=f"Cannot add {argument}: {error.strerror}.")
         yield structs.replace(added, source=shown(added.source), note=shown(added.note))
+
+
+def hear_again(journal: JournalContext, names: Sequence[str] | None) -> str:
+    """Reads the files whose sound YAMNet has not heard, and says what that has left out."""
+    store, catalog = journal.store, cache(lambda: Catalog(journal.model, journal.library, names))
+    for key in {block.recording for block in store.without_sound_names(journal.model, ALWAYS)}:
+        if source := reopened(recording := store.recording(key)):
+            with FileLock(journal.folder / "adding.lock"):
+                _add(journal, catalog, replace(source, name=recording.source), None, restore=False)
+    if not (left := store.without_sound_names(journal.model, ALWAYS)):
+        return "Sounds can now be found by name."
+    length = duration(spans.seconds_in(block.period for block in left))
+    return f"Sounds can now be found by name, except in {length} with no file to read again."
 
 
 def _sources(
@@ -190,13 +203,20 @@ def _read(catalog: Catalog, source: Source, span: Span, writer: JournalWriter) -
 
 
 def _lacking(journal: JournalContext, blocks: Sequence[Block]) -> list[Block]:
-    """Those with another encoder's features, and those with none that the limit has room for."""
+    """Those with other encoders' features, and those with none that the limit has room for."""
     kept_since = journal.store.room_since(read_settings(journal.folder).limit_bytes)
+    unheard = set()
+    if blocks and journal.model.sound_classes:
+        period = Period(blocks[0].period.since, blocks[-1].period.until)
+        unheard = {block.id for block in journal.store.without_sound_names(journal.model, period)}
     return [
         block
         for block in blocks
-        if len(block.sensors_for(journal.model.bundle)) < len(block.sensors.split())
-        and (block.encoders or block.zero + block.start >= kept_since)
+        if block.id in unheard
+        or (
+            len(block.sensors_for(journal.model.bundle)) < len(block.sensors.split())
+            and (block.encoders or block.zero + block.start >= kept_since)
+        )
     ]
 
 

@@ -16,7 +16,7 @@ from egosense.journal.diary import diary, narrowed
 from egosense.journal.moments import TokenReader, WindowIndex, score_windows
 from egosense.journal.questions import Question, question_in
 from egosense.journal.records import ALWAYS, Moment, Period, place_of, utc_text
-from egosense.journal.store import VectorBatch
+from egosense.journal.store import Block, VectorBatch
 from egosense.library.activities import list_activities
 from egosense.library.catalog import Catalog
 from egosense.library.records import Place, Take
@@ -79,7 +79,10 @@ def search(
         is_taught = own and any(each.activity_id == own.id for each in journal.library.examples())
         catalog = journal.catalog(name) if is_taught else Catalog(model, journal.library, [name])
         activity = catalog.scorer.activities[0]
-        _warn_of_unsearched(index, catalog.judging_sensors().get(activity.name, ()))
+        judging = catalog.judging_sensors().get(activity.name, ())
+        # With no example, only YAMNet can judge a sound.
+        unheard = [] if is_taught else journal.store.without_sound_names(model, period)
+        _warn_of_unsearched(index, judging, {block.id for block in unheard})
         index = index if is_taught else _shortlisted(index, activity, model, top)
         log_odds = score_windows(index, catalog, most_rescored=2 * top)
         log_odds[~index.within(period) | index.touching([place_of(e.id) for e in entries])] = np.nan
@@ -112,20 +115,25 @@ def _name_in(journal: JournalContext, question: Question) -> str:
     return activity_asked_for(journal, phrase) if question.is_sentence else phrase
 
 
-def _warn_of_unsearched(index: WindowIndex, judging: Sequence[Sensor]) -> None:
-    if not (left_out := [b for b in index.blocks if not set(b.sensors.split()) & set(judging)]):
+def _warn_of_unsearched(index: WindowIndex, judging: Sequence[Sensor], unheard: set[int]) -> None:
+    def can_judge(block: Block) -> bool:
+        return any(
+            s in block.sensors and (s != "audio" or block.id not in unheard) for s in judging
+        )
+
+    if not (left_out := [block for block in index.blocks if not can_judge(block)]):
         return
     keys = list(dict.fromkeys(block.recording for block in left_out))
     names = [index.journal.store.recording(key).source for key in keys[:MOST_NAMED]]
     names += [f"{len(keys) - MOST_NAMED} more"] * (len(keys) > MOST_NAMED)
-    needs_yamnet = not index.journal.model.sound_classes and any(
-        "audio" in b.sensors for b in left_out
-    )
+    advice = " For sounds by name, run `egosense models add yamnet`, and add them again."
+    if index.journal.model.sound_classes:
+        advice = " Add them again, since YAMNet came after them." * ("audio" in judging)
     log.warning(
         "%s could not be searched, since its sensors cannot judge those words: %s.%s",
         duration(spans.seconds_in(block.period for block in left_out)),
         ", ".join(names),
-        " For sounds by name, run `egosense models add yamnet`." * needs_yamnet,
+        advice * any(block.id in unheard for block in left_out),
     )
 
 

@@ -206,6 +206,14 @@ class JournalStore:
                     db.execute("UPDATE blocks SET encoders = ? WHERE encoders = ?", (known, stored))
         return blocks
 
+    def without_sound_names(self, model: Model, period: Period) -> list[Block]:
+        """The blocks with sound that YAMNet has not heard, since it was not there."""
+        heard = [block for block in self.readable(model, period) if "audio" in block.sensors]
+        query = f"""SELECT id FROM blocks WHERE {tables.IN_PERIOD} AND EXISTS
+            (SELECT 1 FROM vectors WHERE block = id AND space = 'sound_classes')"""
+        named = {block for (block,) in self.select(query, period._asdict())}
+        return [block for block in heard if block.id not in named]
+
     def _warn_of_other_encoders(self, bundle: Bundle, period: Period) -> None:
         left_out: dict[str, float] = defaultdict(float)
         query = f"""SELECT encoders, sensors, sum(end - start) FROM blocks

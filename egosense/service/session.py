@@ -122,17 +122,24 @@ class Session:
                 "The camera was on for %.0f%% of the time.", 100 * service.monitor.camera_share
             )
 
-    def browse(self, catalog: Catalog) -> None:
+    @property
+    def has_open_page(self) -> bool:
+        return bool(self._web.hub.taps)
+
+    def browse(self, catalog: Catalog, *, source: str = "", seconds: float = math.inf) -> None:
         """Serve the activities and the journal, with no sensor, until the user stops it."""
-        live, hub = LiveCatalog(catalog), self._web.hub
+        live, hub, end = LiveCatalog(catalog), self._web.hub, time.monotonic() + seconds
+        hub.reset()
         self._state = AppState(live)
         self._is_serving.set()
         with on_signals(self._stop):
             self.announce()
-            while not self.is_stopped:
+            while not self.is_stopped and time.monotonic() < end:
                 live.catch_up()
                 count = len(live.background)
-                status = Status("journal", "", 0, {}, recording=hub.run, background_examples=count)
+                status = Status(
+                    "journal", source, 0, {}, recording=hub.run, background_examples=count
+                )
                 if (status, live.activities) != (hub.status, hub.activities):
                     hub.show(status, live.activities)
                 time.sleep(BROWSING_SECONDS)

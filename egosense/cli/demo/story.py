@@ -1,7 +1,9 @@
 """The demo's plot. It scripts what the wearer does, and nothing of what is recognised."""
 
 import logging
+import math
 import secrets
+import sys
 import tempfile
 import time
 from collections import deque
@@ -14,10 +16,11 @@ from egosense.journal.answers import answer
 from egosense.journal.context import JournalContext
 from egosense.journal.decoding import rewrite_diary
 from egosense.journal.diary import diary
-from egosense.journal.records import Period
+from egosense.journal.records import ALWAYS, Period
 from egosense.journal.search import search
 from egosense.journal.settings import switch
 from egosense.journal.writer import LiveJournalWriter
+from egosense.library.activities import builtins
 from egosense.library.catalog import Catalog
 from egosense.library.records import Take
 from egosense.library.store import LibraryStore
@@ -25,6 +28,7 @@ from egosense.library.teaching import teach
 from egosense.reports.listing import Line, listing
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.recognizer import RecognizerOptions
+from egosense.runtime.tracks import BODY, PLACE
 from egosense.runtime.windows.schedule import covering_spans
 from egosense.runtime.windows.stream import WindowStream, encode_chunks
 from egosense.sensors.bus.paced import PacedFeed
@@ -46,6 +50,8 @@ PLOT = ((COFFEE, 6), (READING, 8), (CAT, 8), (RIDING, 10), (WALKING, 13))
 ROUND_SECONDS = sum(seconds for _, seconds in PLOT)
 CAMERA_OFF, CAMERA_ON = 28, 40
 CAT_QUESTION = "When did I see a cat?"
+# Enough for an open page to draw the day, which then stays on it.
+SHOWN_SECONDS = 10.0
 
 
 def play(session: Session, model: Model, *, rounds: int, speed: float) -> None:
@@ -79,10 +85,21 @@ def play(session: Session, model: Model, *, rounds: int, speed: float) -> None:
         )
         with closing(PacedFeed(_wear(rounds), sensors=SENSORS, duration=end, speed=speed)) as feed:
             session.serve(catalog, feed, plan, _Narrator(rounds, writer))
-        if not session.is_stopped:
-            look_back(
-                JournalContext(library, lambda: model), Period(began, began + ROUND_SECONDS), names
-            )
+        if session.is_stopped:
+            return
+        names += [name for name, item in builtins().items() if item.track in (BODY, PLACE)]
+        journal = JournalContext(library, lambda: model)
+        rewrite_diary(journal.store, Catalog(model, library, names), ALWAYS)
+        look_back(journal, Period(began, began + ROUND_SECONDS), names)
+        if session.has_open_page:
+            show_the_day(session, Catalog(model, library, [*names, CAT.activity]))
+
+
+def show_the_day(session: Session, catalog: Catalog) -> None:
+    """Someone at a terminal can go on to edit it. A script is not left waiting."""
+    is_attended = sys.stdin.isatty() and sys.stdout.isatty()
+    logger.info("\nThe dashboard now shows this as a day.%s", " Ctrl-C ends it." * is_attended)
+    session.browse(catalog, source=SOURCE_NAME, seconds=math.inf if is_attended else SHOWN_SECONDS)
 
 
 def look_back(journal: JournalContext, period: Period, names: Sequence[str]) -> None:
@@ -90,7 +107,9 @@ def look_back(journal: JournalContext, period: Period, names: Sequence[str]) -> 
 
     def show_diary(title: str) -> None:
         entries = diary(journal, period)
-        lines = listing([Line(clock(e.start), e.activity, e.end - e.start) for e in entries])
+        lines = listing(
+            [Line(clock(e.start), e.activity, e.end - e.start, track=e.track) for e in entries]
+        )
         logger.info("\n%s\n%s", title, "\n".join(lines))
 
     show_diary("The diary of this demo, from a journal that is deleted when it ends:")

@@ -140,6 +140,12 @@ def add_to_journal(state: State, journal: Stored, asked: RecordingsBody) -> Resp
     return _json(journal.add(*asked.sources, at=asked.at, activities=names, restore=asked.restore))
 
 
+@store_routes.post("/yamnet")
+def add_yamnet(journal: Current) -> dict[str, str]:
+    """Downloads it, and reads the recordings with sound again. A run has it once restarted."""
+    return {"message": journal.add_yamnet()}
+
+
 @store_routes.get("/loss")
 def foresee_loss(journal: Current, dates: Dates, limit_bytes: int | None = None) -> Response:
     """A Loss, or null: what forgetting these dates, or setting this limit, would remove."""

@@ -12,9 +12,9 @@ import { apply, state } from "./state.js";
 import { follow } from "./stream.js";
 import { drawTake } from "./take.js";
 import { drawTimeline } from "./timeline.js";
-import { showView } from "./views.js";
+import { go, showView } from "./views.js";
 
-const SOURCE_WORDS = { run: () => "", replay: (source) => `Replay of ${source}`, demo: () => "Demo: simulated wearer", journal: () => "Journal only" };
+const SOURCE_WORDS = { run: () => "", replay: (source) => `Replay of ${source}`, demo: () => "Demo: simulated wearer", journal: (source) => (source ? `Demo: ${source}` : "Journal only") };
 const ENDINGS = {
   run: ["Stopped", "egosense was stopped. This page reconnects when it runs again."],
   replay: ["Finished", "The replay has ended. This is how it stood."],
@@ -33,8 +33,11 @@ const DRAWN_AFTER = {
 // A snapshot also follows every short break in the stream, which must not restart a review.
 let openedFor;
 
+const isDemoOver = () => state.status?.kind === "journal" && Boolean(state.status.source);
+
 function openView() {
-  if (openedFor !== state.status.recording) showView();
+  // The demo ends on its day.
+  if (openedFor !== state.status.recording) isDemoOver() ? go("diary") : showView();
   else refreshDiary();
   openedFor = state.status.recording;
 }
@@ -62,7 +65,7 @@ function showConnection(trouble, ending = "") {
 }
 
 function showEnd() {
-  const [word, sentence] = ENDINGS[state.status?.kind ?? "run"];
+  const [word, sentence] = ENDINGS[isDemoOver() ? "demo" : (state.status?.kind ?? "run")];
   showConnection(sentence, word);
 }
 

@@ -37,14 +37,14 @@ function warn(sentences) {
 }
 
 // The reply's body, or null once the failure has been shown.
-export async function request(method, path, body, { seconds, quiet = false, unanswered = "The service did not answer." } = {}) {
+export async function request(method, path, body, { seconds, quiet = false, onWarnings = warn, unanswered = "The service did not answer." } = {}) {
   let failure = unanswered;
   try {
     const headers = { "Content-Type": "application/json" };
     const signal = seconds && AbortSignal.timeout(1000 * seconds);
     const response = await call(path, { method, headers, signal, body: JSON.stringify(body) });
     const reply = response.status === 204 ? {} : await response.json();
-    warn(JSON.parse(response.headers.get("Egosense-Warnings")) ?? []);
+    onWarnings(JSON.parse(response.headers.get("Egosense-Warnings")) ?? []);
     if (response.ok) return reply;
     failure = reply.detail;
   } catch {
