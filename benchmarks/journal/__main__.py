@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.journal import accuracy, month
+from benchmarks.journal import accuracy, day, month
 from benchmarks.recognition.context import BenchmarkContext
 from egosense.api.bundles import default_bundle
 from egosense.runtime.embedding.model import Model
@@ -16,6 +16,9 @@ WORKS = (
     accuracy.kitchen,
     accuracy.wrist,
     accuracy.desk,
+    day.watch,
+    day.matches,
+    day.naming,
     month.month,
 )
 BENCHMARKS = {work.__name__: work for work in WORKS}

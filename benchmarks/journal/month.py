@@ -39,7 +39,7 @@ EVENT_SECONDS = 60
 
 
 def month(context: BenchmarkContext) -> None:
-    library, windows = LibraryStore(context.scratch / "library.sqlite"), _ten_minutes(context)
+    library, windows = LibraryStore(context.scratch / "library.sqlite"), ten_minutes(context)
     lessons = [Lesson("lasting", Take(windows[:3])), Lesson("brief", Take([_knock(context)]))]
     # Unlike the knock, this brief sound is in the journal.
     heard = segments_of(windows[28].only(["audio"]), 1)
@@ -51,7 +51,7 @@ def month(context: BenchmarkContext) -> None:
         return JournalContext(library, lambda: context.model)
 
     switch(journal().folder, on=True, limit=10**11)
-    _wear_a_day(journal(), windows)
+    wear_a_day(journal(), windows)
     print(f"scoring: {_scoring_share(context, library, windows):.2%} of a core")
     repeat_journal(journal().folder, DAYS, every_seconds=DAY)
     print(f"{DAYS} days: {journal().store.size() / 1e9:.2f} GB")
@@ -75,7 +75,7 @@ def month(context: BenchmarkContext) -> None:
     _time("a day worked out again", lambda: [Journal(core=journal()).recognise_again(*dates)])
 
 
-def _ten_minutes(context: BenchmarkContext) -> list[EncodedWindow]:
+def ten_minutes(context: BenchmarkContext) -> list[EncodedWindow]:
     """First-person video, kitchen sounds and glasses' motion, put side by side."""
     paths: dict[Sensor, list[Path]] = {
         "video": sorted((context.data / "boxcarry").glob("*.mp4")),
@@ -108,7 +108,7 @@ def _knock(context: BenchmarkContext) -> EncodedWindow:
     return clip.windows[0].clipped(0, 1)
 
 
-def _wear_a_day(journal: JournalContext, windows: Sequence[EncodedWindow]) -> None:
+def wear_a_day(journal: JournalContext, windows: Sequence[EncodedWindow]) -> None:
     """A window each second, and another event each minute."""
     writer = LiveJournalWriter(
         journal.folder, Catalog(journal.model, journal.library), "0", lambda: BEGAN, learn=False

@@ -66,16 +66,10 @@ def review(
 def recurring(
     journal: JournalContext, *, top: int = 5, period: Period = ALWAYS, zone: tzinfo | None = None
 ) -> list[Recurring]:
-    """What no entry and no answer covers: alike episodes, and then alike windows."""
+    """What no entry and no answer covers: long episodes that are alike, or failing those windows."""
     if not (index := _newest(journal, period)).blocks:
         return []
-    answers = Answers(journal)
-    named = [
-        place_of(e.id) for e in diary(journal, period) if answers.tracks.is_doing(e.activity_id)
-    ]
-    named += [place for place, example in answers.all() if example.kind != "counter"]
-    is_unnamed = ~index.touching(named, VAGUE_EDGE_SECONDS) & index.within(period)
-    reach = [block.period for block in index.blocks]
+    answers, reach = Answers(journal), [block.period for block in index.blocks]
     reviewed = Period(max(period.since, min(reach).since), min(period.until, max(reach).until))
     background = [place for place, example in answers.all() if example.kind == "background"]
     long = [
@@ -84,9 +78,14 @@ def recurring(
         if each.worn and each.seconds >= LONG_SECONDS and not each.name
         if not doing(journal, each) and not place_of(each.id).is_mostly_within(background)
     ]
-    groups = _alike_episodes(index, long, top)
-    is_unnamed &= ~index.touching([place_of(m.id) for group in groups for m in group.moments])
-    return groups + _alike_windows(index, is_unnamed, top - len(groups))
+    if groups := _alike_episodes(index, long, top):
+        return groups
+    named = [
+        place_of(e.id) for e in diary(journal, period) if answers.tracks.is_doing(e.activity_id)
+    ]
+    named += [place for place, example in answers.all() if example.kind != "counter"]
+    is_unnamed = ~index.touching(named, VAGUE_EDGE_SECONDS) & index.within(period)
+    return _alike_windows(index, is_unnamed, top)
 
 
 def _alike_episodes(index: WindowIndex, found: Sequence[Episode], top: int) -> list[Recurring]:
@@ -122,7 +121,7 @@ def _alike_episodes(index: WindowIndex, found: Sequence[Episode], top: int) -> l
 def _alike_windows(index: WindowIndex, is_unnamed: np.ndarray, top: int) -> list[Recurring]:
     """The most often seen first."""
     journal = index.journal
-    if not top or not (centres := _centres(journal, index, is_unnamed)).count:
+    if not (centres := _centres(journal, index, is_unnamed)).count:
         return []
     weights = space_weights(journal.model, centres.vectors)
     # Dividing by a centre's similarity to itself makes up for the sensors that it lacks.

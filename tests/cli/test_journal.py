@@ -219,6 +219,23 @@ def test_what_recurs_is_offered_and_once_named_the_diary_has_it_without_encoding
     assert sum(entry["activity"] == "static" for entry in entries) >= 3
 
 
+def test_the_commands_edit_a_day_list_its_corrections_and_take_any_back(egosense, day):
+    def episodes():
+        return egosense("diary", "--episodes", "--json").lines("episode")
+
+    assert egosense("journal", "split", BEGAN_AT + 30).status == 0
+    options = "--episode", episodes()[1]["id"], "--from", BEGAN_AT + 25, "--json"
+    (edited,) = egosense("journal", "edit", "tea", *options).lines("edited")
+    assert edited["changes"]["tea"] >= 40
+    assert [(each["seconds"], each["name"]) for each in episodes()] == [(25, None), (40, "tea")]
+    listed = egosense("journal", "corrections", "--json").lines("correction")
+    assert [each["summary"] for each in listed] == ["split an episode", "moved 'tea'"]
+
+    assert "tea -" in egosense("journal", "undo", edited["change"]).out
+    assert egosense("activities", "undo", listed[0]["change"]).status == 0
+    assert [each["seconds"] for each in episodes()] == [65]
+
+
 def test_a_journal_with_no_answers_changes_no_score(egosense, day):
     before = egosense("replay", day, "--json").out
     egosense("journal", "forget", "--to", "2026-03-02T09:00:30Z")

@@ -1,5 +1,6 @@
 import pytest
 
+from egosense import Journal
 from egosense.journal.questions import question_in
 from egosense.journal.records import ALWAYS
 from egosense.journal.search import activity_asked_for
@@ -8,6 +9,8 @@ from egosense.library.catalog import Catalog
 from egosense.library.records import Take
 from egosense.library.teaching import teach
 from egosense.runtime.windows.stream import WindowStream, encode_chunks
+from egosense.sensors.files.manifest import read_manifest
+from tests.needs import need
 from tests.signals import motion_chunks
 
 
@@ -63,3 +66,17 @@ def test_what_cannot_be_searched_is_named(egosense, day):
     assert f"could not be searched, since its sensors cannot judge those words: {day}" in (
         egosense("search", "a yellow umbrella").err
     )
+
+
+def test_yamnet_is_added_in_one_call_and_hears_what_was_already_there(model, data, caplog):
+    copy = data.parent / "models" / "yamnet.tflite"
+    need(copy.is_file(), f"no copy of YAMNet at {copy}; see docs/benchmarks.md")
+    rows = read_manifest(data / "esc10" / "manifest.csv")
+    with Journal() as journal:
+        journal.core.model = model
+        journal.add(next(row.path for row in rows if "rooster" in row.label))
+        assert journal.search("a rooster crowing") == [] and "models add yamnet" in caplog.text
+
+        assert journal.add_yamnet(copy) == "Sounds can now be found by name."
+        caplog.clear()
+        assert journal.search("rooster")[0].match and "not be searched" not in caplog.text

@@ -1,11 +1,13 @@
 """The diary, search and review in Chromium, against `egosense dashboard` with no sensor."""
 
 import re
+from datetime import datetime, timedelta
 
 from playwright.sync_api import expect
 
 from egosense import Journal
 from egosense.library.store import LibraryStore
+from tests.day import BEGAN
 from tests.service.outputs.mosquitto import free_port
 from tests.service.running import Running
 from tests.service.web.test_page import NAME, page  # noqa: F401
@@ -128,9 +130,9 @@ def test_a_day_is_episodes_under_its_totals_and_any_other_is_a_click_away(page, 
         cards.last.get_by_label("What was this?").fill(NAME)
         page.keyboard.press("Enter")
         expect(cards.last.locator("h3")).to_contain_text(NAME)
-        expect(page.locator("#toast")).to_contain_text("This day:")
+        expect(page.locator("#toast")).to_contain_text("In the diary:")
         assert page.evaluate("document.documentElement.scrollWidth") <= 340
-        page.get_by_role("button", name="Undo").click()
+        page.get_by_role("button", name="Undo", exact=True).click()
         expect(cards.last.locator("h3")).not_to_contain_text(NAME)
 
         page.get_by_text("Add recordings").click()
@@ -147,6 +149,55 @@ def test_a_day_is_episodes_under_its_totals_and_any_other_is_a_click_away(page, 
         expect(page.locator("#day-title")).to_contain_text("2026")
 
         assert page.evaluate(MANY_TOTALS) == ["8 more", 13]
+
+
+def test_a_day_is_edited_like_a_calendar_and_any_edit_is_undone_after_a_restart(page, day, home):  # noqa: F811
+    def serve():
+        return Running("dashboard", "--port", port, home=home, json=False)
+
+    def press(name, within):
+        within.get_by_role("button", name=name, exact=True).click()
+
+    port, cards = free_port(), page.locator(".episode")
+    lengths, corrections = cards.locator("summary .about"), page.locator("#corrections li")
+    page.set_viewport_size({"width": 340, "height": 700})
+    with serve() as service:
+        page.goto(service.address)
+        cards.locator(".folded").click()
+        cards.get_by_label("Split at").fill(on_the_clock(30))
+        press("Split here", cards)
+        expect(lengths).to_contain_text(["30\xa0s", "35\xa0s"])
+        cards.first.get_by_label("What was this?").fill(NAME)
+        cards.first.get_by_label("To", exact=True).fill(on_the_clock(40))
+        press("Save", cards.first)
+        expect(lengths).to_contain_text([re.compile("40.s.*named by you"), "25\xa0s"])
+        page.reload()
+        cards.first.locator(".folded").click()
+        press("Join with the next", cards.first)
+        expect(lengths).to_have_text([re.compile("65.s.*named by you")])
+
+        adding = page.locator("#add-episode")
+        for label, text in (("From", 600), ("To", 1800)):
+            adding.get_by_label(label, exact=True).fill(on_the_clock(text)[:5])
+        adding.get_by_label("What to add").fill("the dentist")
+        press("Add it", adding)
+        expect(page.locator("#toast")).to_contain_text("the dentist +20 min")
+        expect(page.locator("#day-figures")).to_contain_text("Added by you20\xa0min")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+    with serve() as service:
+        other = page.context.browser.new_page()
+        other.goto(service.address)
+        other.get_by_role("button", name="Take back: joined").click()
+        expect(other.locator(".episode h3")).to_contain_text([NAME, "", "the dentist"])
+        expect(page.locator("#connection")).to_have_text("Connected")
+        page.evaluate("dispatchEvent(new Event('focus'))")
+        expect(corrections).to_have_count(3)
+
+
+def on_the_clock(seconds):
+    began = datetime.fromisoformat(BEGAN).astimezone()
+    return f"{began + timedelta(seconds=seconds):%H:%M:%S}"
 
 
 def test_review_and_search_take_back_and_teach_only_what_was_meant(page, day, home):  # noqa: F811
@@ -174,8 +225,6 @@ def test_review_and_search_take_back_and_teach_only_what_was_meant(page, day, ho
         for tab in ("Diary", "Search"):
             page.get_by_role("link", name=tab).click()
         expect(page.get_by_label("Search the journal")).to_have_value("When was it beeping?")
-        page.get_by_label("Search the journal").fill("beeping")
-        page.keyboard.press("Enter")
         expect(page.locator("#search-note")).to_contain_text("2 times")
 
 

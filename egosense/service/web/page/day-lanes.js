@@ -41,6 +41,7 @@ export function drawLanes(day, totals, entries, episodes) {
   // What no episode covers was not recorded, and shows the lane's own hatching.
   function lane(own) {
     const ground = episodes.map((episode) => mark(episode, episode.worn ? "recorded" : "unworn", episode.worn ? "recorded" : "not worn"));
+    ground.push(...entries.filter(({ source }) => source === "added").map((entry) => mark(entry, "unrecorded", "not recorded")));
     const longestFirst = [...own].sort((a, b) => b.end - b.start - (a.end - a.start));
     const bars = longestFirst.map((entry) => tinted(mark(entry, "bar", entry.activity), entry.activity));
     return element("div", { className: "track", ariaHidden: true }, ...ground, ...bars);
