@@ -66,7 +66,7 @@ def review(
 def recurring(
     journal: JournalContext, *, top: int = 5, period: Period = ALWAYS, zone: tzinfo | None = None
 ) -> list[Recurring]:
-    """What no entry and no answer covers: long episodes that are alike, or failing those windows."""
+    """What no entry and no answer covers: alike long episodes, or failing those, windows."""
     if not (index := _newest(journal, period)).blocks:
         return []
     answers, reach = Answers(journal), [block.period for block in index.blocks]

@@ -48,6 +48,7 @@ def enabled():
 
 def test_a_few_are_kept_in_a_few_clicks_and_that_can_be_undone(page, home):  # noqa: F811
     everything = enabled()
+    context = {each.name for each in Library().activities() if not each.events}
     with dashboard(home) as service:
         page.goto(service.address)
         page.get_by_role("link", name="Activities").click()
@@ -55,8 +56,8 @@ def test_a_few_are_kept_in_a_few_clicks_and_that_can_be_undone(page, home):  # n
         for name in ("cooking", "typing"):
             page.get_by_label(f"Keep {name}", exact=True).check()
         page.get_by_role("button", name="Only these (2)").click()
-        expect(page.locator("#activity-count")).to_contain_text("2 of")
-        assert enabled() == {"cooking", "typing"}
+        expect(page.locator("#activity-count")).to_contain_text(f"{2 + len(context)} of")
+        assert enabled() == {"cooking", "typing"} | context and {"still", "kitchen"} <= context
         page.get_by_role("button", name="Undo").click()
         expect(page.locator("#toast")).to_contain_text("as they were")
         page.get_by_role("switch", name="typing", exact=True).click()
