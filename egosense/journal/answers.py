@@ -7,6 +7,7 @@ from dataclasses import replace
 from msgspec import Struct
 
 from egosense.errors import InputError
+from egosense.journal import spans
 from egosense.journal.context import JournalContext
 from egosense.journal.moments import TokenReader, require_place
 from egosense.journal.records import Answer, Period, place_of
@@ -14,7 +15,7 @@ from egosense.journal.sources import reopened
 from egosense.journal.store import windows_of
 from egosense.library.activities import Tracks
 from egosense.library.catalog import Catalog
-from egosense.library.records import Example, Kind, Lesson, Origin, Place, Take, clean_text
+from egosense.library.records import Claim, Example, Kind, Lesson, Origin, Place, Take, clean_text
 from egosense.library.samples import spread
 from egosense.library.takes import MAX_WINDOWS, take_from_source
 from egosense.library.teaching import Feedback, in_brief, teach_all
@@ -26,7 +27,7 @@ from egosense.sensors.names import SENSORS, Sensor
 from egosense.text import name_key
 
 MOST_ANSWERS = 1000
-LONGEST_GAP_SECONDS = 5.0
+LONGEST_GAP_SECONDS, LEAST_EPISODE_SECONDS = 5.0, 90.0
 # A lesson is tried on this many windows, from up to this far away.
 TRIED_WINDOWS, TRIED_REACH_SECONDS = 24, 12 * 3600.0
 
@@ -130,7 +131,7 @@ def teach_period(
     use_words: bool,
     track: str | None,
 ) -> list[Feedback]:
-    """Each unbroken part of each recording in the period is one example."""
+    """Each unbroken part of each recording in the period is one example, and if long an episode."""
     if not (places := places_in(journal, period)):
         raise InputError(
             "The journal has nothing in that span. `egosense diary` shows its times, and "
@@ -143,7 +144,11 @@ def teach_period(
     lessons = [Lesson(name, take, kind) for take in takes]
     others = _elsewhere(journal, places, reader)
     catalog = _catalog(journal, name)
-    return teach_all(catalog, lessons, use_words=use_words, track=track, background=others)
+    runs = spans.union(filter(None, map(journal.period_of, places))) if kind == "example" else []
+    claims = [Claim(*run, name) for run in runs if run[1] - run[0] >= LEAST_EPISODE_SECONDS]
+    return teach_all(
+        catalog, lessons, use_words=use_words, track=track, background=others, claims=claims
+    )
 
 
 def places_in(journal: JournalContext, period: Period) -> list[Place]:
@@ -211,8 +216,8 @@ def take_at(
 ) -> Take:
     """From the stored features or, once they are gone, from the recording's file."""
     require_place(journal, place)
-    spans = covering_spans(place.start, place.end, seconds=5, hop_seconds=2.5, at_most=MAX_WINDOWS)
-    windows = [w for span in spans if (w := reader.cut(Place(place.recording, *span))).tokens]
+    parts = covering_spans(place.start, place.end, seconds=5, hop_seconds=2.5, at_most=MAX_WINDOWS)
+    windows = [w for span in parts if (w := reader.cut(Place(place.recording, *span))).tokens]
     file = journal.store.recordings()[place.recording]
     if windows:
         span = place.start + file.offset, place.end + file.offset

@@ -63,7 +63,7 @@ class ClaimedNames:
 
 def _overruled(claim: Claim, answers: Answers, journal: JournalContext) -> list[Span]:
     """Where a later answer says otherwise."""
-    key, found = claim.activity_id or "", []
+    key, found = claim.activity_id or "", list[Span]()
     for place, example in answers.about(key):
         is_yes = example.kind == "example" and example.activity_id == key
         if example.place and example.change > claim.change and is_yes == claim.withdraws:

@@ -106,7 +106,7 @@ def _alike_episodes(index: WindowIndex, found: Sequence[Episode], top: int) -> l
     is_alike, groups = alike > EPISODE_SIMILARITY, list[Recurring]()
     while len(groups) < top and (totals := is_alike @ seconds * (is_alike.sum(axis=1) > 1)).any():
         centre = int(totals.argmax())
-        own = sorted(np.flatnonzero(is_alike[centre]), key=lambda row: -alike[centre, row])
+        own = sorted(np.flatnonzero(is_alike[centre]).tolist(), key=lambda row: -alike[centre, row])
         moments = [
             Moment(found[row].id, sources[key].source, start, end, score, found[row].utc)
             for row in own[:SHOWN_TIMES]

@@ -136,7 +136,7 @@ def listed(db: sqlite3.Connection) -> list[Change]:
             for key, name, fields in edits[number]
             if key not in taught
         ]
-        if number in claims:
+        if number in claims and verb != "taught":
             parts = [repr(name) if (name := claims[number].name) else "an episode"]
         if parts:
             more = f", and {len(parts) - MOST_NAMED} more" if parts[MOST_NAMED:] else ""

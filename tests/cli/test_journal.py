@@ -200,10 +200,11 @@ def test_a_correction_changes_the_diary_and_the_backtest_until_it_is_undone(egos
     # The 95% Poisson bound for one event is 4.744, here in 65 s.
     assert tried["now"]["false_per_hour_at_most"] == pytest.approx(4.744 * 3600 / 65, rel=1e-3)
     assert "1 right, 0 false and 1 not answered" in egosense("backtest", "beeping").out
+    before = diary(egosense)
     egosense("review", "beeping", "--no", second["id"], "--really", "the oven")
     assert [entry["activity"] for entry in diary(egosense)] == ["beeping", "the oven"]
     egosense("teach", "--undo")
-    assert diary(egosense)[1] == second and LibraryStore().find("the oven") is None
+    assert diary(egosense) == before and LibraryStore().find("the oven") is None
 
 
 def test_what_recurs_is_offered_and_once_named_the_diary_has_it_without_encoding(
