@@ -84,7 +84,9 @@ def _standing(
         # Whatever is no longer than a window may be brief, and so goes beside another name.
         if holes := [*withdrawn, *(taken if last - first > WINDOW_SECONDS else ())]:
             own = [(round(a - event.zero, 3), round(b - event.zero, 3)) for a, b in holes]
-            parts = spans.without(parts, own)
+            left = spans.without(parts, own)
+            # A scrap beside a claim came from the same windows.
+            parts = [part for part in left if part in parts or part[1] - part[0] >= WINDOW_SECONDS]
         for start, end in parts:
             yield event._replace(start=start, end=end, score=score)
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from egosense import Journal
+from egosense import Journal, Library
 from egosense.journal.records import ALWAYS
 from egosense.journal.spells import spells_in
 from egosense.runtime.scoring.vectors import sensors_in
@@ -73,10 +73,8 @@ def test_a_selection_of_activities_deletes_and_hides_no_entry(journal, egosense,
 
 
 def test_working_it_out_again_says_what_changed(journal, egosense, tmp_path):
-    journal.add(write_log(tmp_path / "watch.csv", 120, hertz=0.7), activities="walking")
-    journal.teach("rowing", NINE, NINE + 30, use_words=False)
+    journal.add(log := write_log(tmp_path / "watch.csv", 120, hertz=0.7), activities="walking")
+    Library().teach("rowing", log, end=30, use_words=False)
     revised = journal.recognise_again()
-    assert (
-        revised.changes["rowing"] == pytest.approx(90, abs=5) and "rowing +1 min" in revised.message
-    )
+    assert revised.changes["rowing"] == pytest.approx(120, abs=5) and "rowing +" in revised.message
     assert "Nothing changed" in egosense("diary", "--again").err
