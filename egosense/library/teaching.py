@@ -17,6 +17,7 @@ from egosense.library.changes import Verb
 from egosense.library.records import Claim, Example, Kind, Lesson, Take, clean_text
 from egosense.runtime.interpreter import judge_window
 from egosense.runtime.threads import single_threaded
+from egosense.runtime.tracks import TASK
 from egosense.runtime.windows.segments import active_spans
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.runtime.words.embed import embed_words
@@ -171,7 +172,7 @@ def teach_all(
         names = {clean_text(lesson.name) for lesson in lessons if lesson.name is not None}
         new = [name for name in names if not catalog.find(name)]
         embed_words(catalog.model.bundle, [text for name in new for text in prompts_for(name)])
-    verdicts = [_compare(catalog, lesson) if review else (None, None) for lesson in lessons]
+    verdicts = [_compare(catalog, each, track) if review else (None, None) for each in lessons]
     library = catalog.library
     labels = {example.subject: example for example in library.examples()}
     counts = Counter(each.activity_id for each in labels.values() if each.kind == "example")
@@ -228,18 +229,20 @@ def _refuse_unusable(catalog: Catalog, lesson: Lesson) -> None:
         )
 
 
-def _compare(catalog: Catalog, lesson: Lesson) -> tuple[bool | None, str | None]:
+def _compare(catalog: Catalog, lesson: Lesson, track: str | None) -> tuple[bool | None, str | None]:
     """Before it is taught: whether its own activity recognises it, and which other one does."""
     if lesson.kind != "example" or lesson.name is None:
         return None, None
     activities, windows = catalog.scorer.activities, list(lesson.take.windows)
     taught = {e.activity_id for e in catalog.library.examples() if _shares_a_sensor(e, windows)}
-    agrees, rivals = None, []
+    own = catalog.find(lesson.name)
+    agrees, rivals, track = None, [], name_key(track or (own.track if own else TASK))
     for activity, score in zip(activities, _take_scores(catalog, windows), strict=True):
         passes = bool(score >= activity.rules.threshold)
         if name_key(activity.name) != name_key(lesson.name):
             # What is taught wins over words, so only another taught activity is a rival.
-            rivals += [(score, activity.name)] if passes and activity.id in taught else []
+            excludes = name_key(activity.track) == track or lesson.label_set in activity.label_sets
+            rivals += [(score, activity.name)] * (passes and excludes and activity.id in taught)
         elif activity.id in taught:
             agrees = passes
     return agrees, max(rivals)[1] if rivals else None

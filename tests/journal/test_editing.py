@@ -168,3 +168,11 @@ def test_review_asks_first_about_long_episodes_that_recur_with_no_name(morning):
 def test_a_lesson_from_the_journal_is_tried_on_the_rest_of_it(morning):
     (feedback,) = morning.teach("marching", at(4), at(8), use_words=False)
     assert "4 min 0 s of imu" in str(feedback) and "Tried on 120 s" in str(feedback)
+
+
+def test_only_a_name_on_the_same_track_could_be_confused(morning):
+    def rival(name, track):
+        return morning.teach(name, at(4), at(5), use_words=False, track=track)[0].confusable_with
+
+    assert [rival("marching", None), rival("grumpy", "mood")] == [None, None]
+    assert rival("cheerful", "mood") == "grumpy"

@@ -124,7 +124,7 @@ def test_a_day_is_episodes_under_its_totals_and_any_other_is_a_click_away(page, 
         expect(page.locator("#day-figures")).to_contain_text("Recorded85\xa0s")
         expect(page.locator("#day-lanes .totals", has_text="beeping")).to_be_visible()
         expect(cards).to_have_count(3)
-        expect(cards.nth(1)).to_have_text("Not recorded for 59\xa0min")
+        expect(cards.nth(1).locator("span")).to_have_text("Not recorded for 59\xa0min")
         cards.last.locator(".folded").click()
         expect(cards.last.locator("polyline")).to_have_count(3)
         cards.last.get_by_label("What was this?").fill(NAME)
