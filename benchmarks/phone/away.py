@@ -6,12 +6,13 @@ import socket
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 import numpy as np
+from playwright.sync_api import Error as BrowserError
 
 from benchmarks.phone.footage import Footage
 from egosense.journal import spans
@@ -86,6 +87,14 @@ class Outing:
         left = time.time()
         self.wait(seconds)
         return left, time.time()
+
+    def reload(self) -> None:
+        """As a user would, again and again: a connection from before a cut stays silent."""
+        while True:
+            with suppress(BrowserError):
+                self.page.goto(self.network.address, timeout=10_000, wait_until="commit")
+                self.page.locator("#connection[data-state=live]").wait_for(timeout=20_000)
+                return
 
     def kill_service(self) -> None:
         for process in self.service.family():
@@ -163,7 +172,7 @@ def an_hour(footage: Footage, seconds: float) -> Iterator[str]:
         outing.network.restore()
         began = time.monotonic()
         used = outing.cpu_seconds()
-        outing.page.goto(outing.network.address)
+        outing.reload()
         outing.page.get_by_role("button", name="Start").tap()
         seen = len(outing.service.windows)
         outing.until("add")
@@ -185,7 +194,7 @@ def interruptions(footage: Footage, seconds: float, count: int = 10) -> Iterator
         # Slow enough that most fall during the sending. The last falls during the adding.
         outing.network.upload_bits_a_second = 8e6 * size / (3 * count)
         outing.network.restore()
-        outing.page.goto(outing.network.address)
+        outing.reload()
         for number, kind in zip(range(count), itertools.cycle(["kill", "reload", "cut"])):
             is_last = number == count - 1
             outing.until("min added" if is_last else "Catching up")
@@ -195,7 +204,7 @@ def interruptions(footage: Footage, seconds: float, count: int = 10) -> Iterator
                 outing.kill_service()
                 outing.service.next_window()
             elif kind == "reload":
-                outing.page.reload()
+                outing.reload()
             else:
                 outing.leave(3)
                 outing.network.restore()

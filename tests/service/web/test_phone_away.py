@@ -54,6 +54,15 @@ def browser():
         yield browser
 
 
+@pytest.fixture
+def blank_page(browser):
+    """It can import the page's scripts."""
+    with closing(WebServer(ServerOptions(port=0), get_state=lambda: None)) as server:
+        server.start()
+        with closing(open_phone(browser, f"{server.sites[0].urls[0]}/page/phone.css")) as page:
+            yield page
+
+
 @contextmanager
 def wearing(browser, service):
     errors = []
@@ -213,7 +222,7 @@ BRIGHTEST_EDGE = """async ([facingMode, x, y, screenAngle, sign]) => {
 }"""
 
 
-def test_a_picture_is_turned_upright_by_gravity(browser):
+def test_a_picture_is_turned_upright_by_gravity(blank_page):
     edges = {
         ("environment", 0, 9.8, 0, 1): "top",
         # Its right edge is up, so the sky is at the frame's right, and the frame's top is the left.
@@ -223,7 +232,24 @@ def test_a_picture_is_turned_upright_by_gravity(browser):
         ("environment", 0, -9.8, 0, 1): "bottom",
         ("user", 9.8, 0, 0, 1): "right",
     }
-    with closing(WebServer(ServerOptions(port=0), get_state=lambda: None)) as server:
-        server.start()
-        with closing(open_phone(browser, f"{server.sites[0].urls[0]}/page/phone.css")) as page:
-            assert {held: page.evaluate(BRIGHTEST_EDGE, list(held)) for held in edges} == edges
+    assert {held: blank_page.evaluate(BRIGHTEST_EDGE, list(held)) for held in edges} == edges
+
+
+# A network on a clock of the test's. Gives the size at which the parts settle.
+PART_BYTES = """async ([delaySeconds, bytesASecond]) => {
+  const { upload } = await import("/page/upload.js");
+  let [now, parts] = [0, []];
+  performance.now = () => 1000 * now;
+  window.fetch = async (_, { body }) => {
+    now += delaySeconds + (body?.byteLength ?? 0) / bytesASecond;
+    if (body?.byteLength) parts.push(body.byteLength);
+    return Response.json({ id: "a", received: 0, added: parts.length < 25 ? null : [] });
+  };
+  await upload([{ size: 1e9, read: (from, to) => new Uint8Array(to - from) }], () => {});
+  return parts.at(-1);
+}"""
+
+
+def test_a_part_fills_a_quarter_second_of_the_network_whatever_its_delay(blank_page):
+    for network in ([0.001, 1e6], [0.6, 1e6], [0.05, 1e5]):
+        assert blank_page.evaluate(PART_BYTES, network) == pytest.approx(network[1] / 4, rel=0.1)

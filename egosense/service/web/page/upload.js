@@ -2,7 +2,7 @@
 
 import { call, sleep, untilReachable } from "./network.js";
 
-// A part is sized to take about this long, so that live data never waits long behind one.
+// A part is sized to hold the network for about this long, so that live data never waits long behind one.
 const PART_MILLISECONDS = 250;
 const [LEAST_PART_BYTES, MOST_PART_BYTES] = [8 << 10, 4 << 20];
 const TIMEOUT_MILLISECONDS = 10000;
@@ -17,9 +17,13 @@ export async function upload(files, onProgress) {
 
   async function sendPart(offset) {
     const body = await bytesOf(files, offset, offset + partBytes);
-    const began = performance.now();
+    // What an empty request takes too is the delay, which a smaller part would not shorten.
+    const times = [performance.now()];
+    if (!(await ask("GET", { id }))) return null;
+    times.push(performance.now());
     const reply = await ask("PATCH", { id, offset }, body);
-    const growth = reply ? Math.min(2, PART_MILLISECONDS / (performance.now() - began)) : 0.25;
+    const [delay, whole] = [times[1] - times[0], performance.now() - times[1]];
+    const growth = reply ? Math.min(2, (PART_MILLISECONDS + delay) / whole) : 0.25;
     partBytes = Math.round(Math.min(MOST_PART_BYTES, Math.max(LEAST_PART_BYTES, growth * partBytes)));
     return reply;
   }
