@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import tzinfo
 from pathlib import Path
 from typing import TypeVar
@@ -346,7 +346,10 @@ class Journal:
     def undo(self, change: answers.Answered | Edited | Correction | int) -> Revision:
         """Take back any of the library's changes, and work the days that it was about out again."""
         number = converted(getattr(change, "change", change), int, "A change")
-        rework = self._rework(editing.spans_by_change(self.core, ALWAYS).get(number, []))
+        rework = self._rework([])
+        # A damaged journal must not keep the library from being put right.
+        with suppress(InputError):
+            rework = self._rework(editing.spans_by_change(self.core, ALWAYS).get(number, []))
         self.core.library.undo(number)
         return rework.finish()
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from egosense.cli import options
+from egosense.cli import option_groups, options
 from egosense.cli.printing import print_records, table
+from egosense.cli.selection import selected_activities
 from egosense.errors import InputError
 
 if TYPE_CHECKING:
@@ -156,12 +157,17 @@ def changes(json: options.Json = False) -> None:
 
 
 @group.command()
-def undo(number: Annotated[int, typer.Argument(metavar="NUMBER")]) -> None:
+@option_groups.with_groups
+def undo(
+    number: Annotated[int, typer.Argument(metavar="NUMBER")],
+    names: list[str] | None = option_groups.group(selected_activities),
+    bundle: options.BundleFolder = None,
+) -> None:
     """Take back one change, and keep those made since."""
     from egosense.api.journal import Journal
 
     summaries = {each.number: f": {each.summary}" for each in _library().changes()}
-    with Journal() as journal:
+    with Journal(bundle=bundle, activities=names) as journal:
         journal.undo(number)
     print(f"Took back change {number}{summaries.get(number, '')}.")
 

@@ -8,6 +8,7 @@ import typer
 
 from egosense.cli import options
 from egosense.cli.option_groups import group, with_groups
+from egosense.cli.selection import selected_activities
 from egosense.errors import InputError
 from egosense.sensors.names import parse_sensors
 from egosense.sensors.options import SourceOptions
@@ -61,6 +62,7 @@ def teach(
     start: options.Start = None,
     end: options.End = None,
     sensors: options.Sensors = None,
+    names: list[str] | None = group(selected_activities),
     bundle: options.BundleFolder = None,
     backend: options.BackendOption = "auto",
     reading: SourceOptions = group(options.reading),
@@ -93,12 +95,12 @@ def teach(
     if undo:
         from egosense.api.journal import Journal
 
-        with Journal(bundle=bundle, backend=backend) as journal:
+        with Journal(bundle=bundle, backend=backend, activities=names) as journal:
             library = Library(journal.core.library)
             removed = library.latest_lesson()
             journal.undo(removed[0].change)
-        names = dict.fromkeys(repr(e.activity) if e.activity else "the background" for e in removed)
-        print(f"Took back {counted(len(removed), 'example')} of {', '.join(names)}.")
+        whose = dict.fromkeys(repr(e.activity) if e.activity else "the background" for e in removed)
+        print(f"Took back {counted(len(removed), 'example')} of {', '.join(whose)}.")
         return
     name = None if activity is None else clean_name(activity)
     kind: Kind = "background" if background else "counter" if counter else "example"
@@ -107,7 +109,7 @@ def teach(
     if is_journal:
         from egosense.api.journal import Journal
 
-        with Journal(bundle=bundle, backend=backend) as journal:
+        with Journal(bundle=bundle, backend=backend, activities=names) as journal:
             print(*journal.teach(name, since, until, use_words=not no_words, **how), sep="\n")
         return
     if not (sources or manifest or folder):
