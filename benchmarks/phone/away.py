@@ -6,13 +6,12 @@ import socket
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 import numpy as np
-from playwright.sync_api import Error as BrowserError
 
 from benchmarks.phone.footage import Footage
 from egosense.journal import spans
@@ -71,6 +70,8 @@ class Outing:
         self.network = stack.enter_context(closing(VirtualNetwork(phone_address(self.service))))
         browser = stack.enter_context(chromium(video=footage.video, sound=footage.sound))
         self.page: Any = open_phone(browser, self.network.address, script=footage.script)
+        self._session = self.page.context.new_cdp_session(self.page)
+        self._session.send("Network.enable")
         self.page.evaluate(_OPEN_STORAGE)
         self.page.get_by_role("button", name="Start").tap()
         self.page.get_by_role("button", name="Keep them").tap()
@@ -88,13 +89,11 @@ class Outing:
         self.wait(seconds)
         return left, time.time()
 
-    def reload(self) -> None:
-        """As a user would, again and again: a connection from before a cut stays silent."""
-        while True:
-            with suppress(BrowserError):
-                self.page.goto(self.network.address, timeout=10_000, wait_until="commit")
-                self.page.locator("#connection[data-state=live]").wait_for(timeout=20_000)
-                return
+    def set_network(self, *, offline: bool = False, upload_bytes_a_second: float = -1) -> None:
+        """The browser's own, since a page cannot load over the relay's silent connections."""
+        rates = {"uploadThroughput": upload_bytes_a_second, "downloadThroughput": -1}
+        conditions = {"offline": offline, "latency": 0, **rates}
+        self._session.send("Network.emulateNetworkConditions", conditions)
 
     def kill_service(self) -> None:
         for process in self.service.family():
@@ -169,10 +168,10 @@ def an_hour(footage: Footage, seconds: float) -> Iterator[str]:
     with _outing(footage) as outing:
         usual = [window["latency"] for window in outing.service.windows]
         yield _lengthened(outing, seconds)
-        outing.network.restore()
+        outing.set_network()
         began = time.monotonic()
         used = outing.cpu_seconds()
-        outing.reload()
+        outing.page.reload()
         outing.page.get_by_role("button", name="Start").tap()
         seen = len(outing.service.windows)
         outing.until("add")
@@ -192,11 +191,12 @@ def interruptions(footage: Footage, seconds: float, count: int = 10) -> Iterator
     with _outing(footage) as outing:
         size = float(_lengthened(outing, seconds).split()[0])
         # Slow enough that most fall during the sending. The last falls during the adding.
-        outing.network.upload_bits_a_second = 8e6 * size / (3 * count)
-        outing.network.restore()
-        outing.reload()
+        outing.set_network(upload_bytes_a_second=(rate := 1e6 * size / (5 * count)))
+        outing.page.reload()
         for number, kind in zip(range(count), itertools.cycle(["kill", "reload", "cut"])):
             is_last = number == count - 1
+            if is_last:
+                outing.set_network()
             outing.until("min added" if is_last else "Catching up")
             outing.wait(0 if is_last else 2)
             yield f"{kind} at: {outing.page.inner_text('#away-state')}"
@@ -204,10 +204,11 @@ def interruptions(footage: Footage, seconds: float, count: int = 10) -> Iterator
                 outing.kill_service()
                 outing.service.next_window()
             elif kind == "reload":
-                outing.reload()
+                outing.page.reload()
             else:
-                outing.leave(3)
-                outing.network.restore()
+                outing.set_network(offline=True)
+                outing.wait(3)
+                outing.set_network(upload_bytes_a_second=rate)
         outing.until("Nothing is waiting")
         kept = outing.kept_spans()
         covered, stored = spans.seconds_in(kept), sum(end - start for start, end in kept)
@@ -216,7 +217,8 @@ def interruptions(footage: Footage, seconds: float, count: int = 10) -> Iterator
 
 def _lengthened(outing: Outing, seconds: float) -> str:
     """The page is left stopped, holding that long a trip."""
-    outing.leave(48)
+    outing.set_network(offline=True)
+    outing.wait(45)
     outing.page.get_by_role("button", name="Stop").tap()
     outing.wait(5)
     held, used = outing.page.evaluate(_LENGTHEN, seconds)
