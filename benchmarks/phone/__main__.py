@@ -124,7 +124,7 @@ def main() -> None:
             "drop": drop(footage),
             "away": away_and_back(varied_footage, varied, 600),
             "hour": an_hour(varied_footage, 3600),
-            "interruptions": interruptions(varied_footage, 600),
+            "interruptions": interruptions(varied_footage, 200),
         }
         for name in arguments.only:
             for line in lines[name]:
