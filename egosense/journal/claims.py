@@ -64,10 +64,12 @@ class ClaimedNames:
 def _overruled(claim: Claim, answers: Answers, journal: JournalContext) -> list[Span]:
     """Where a later answer says otherwise."""
     key, found = claim.activity_id or "", list[Span]()
-    for place, example in answers.about(key):
-        is_yes = example.kind == "example" and example.activity_id == key
-        if example.place and example.change > claim.change and is_yes == claim.withdraws:
-            found += filter(None, [journal.period_of(place)])
+    blocks = journal.store.blocks(Period(claim.since, claim.until))
+    for recording, zero in {(block.recording, block.zero) for block in blocks}:
+        for place, example in answers.about(key, recording):
+            is_yes = example.kind == "example" and example.activity_id == key
+            if example.place and example.change > claim.change and is_yes == claim.withdraws:
+                found.append((zero + place.start, zero + place.end))
     return found
 
 

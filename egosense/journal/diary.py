@@ -78,13 +78,22 @@ def _standing(
     pieces: Sequence[Event], answers: Answers, withdrawn: Sequence[Span], taken: Sequence[Span]
 ) -> Iterator[Event]:
     """What answers and claims leave of one activity's events in one recording."""
+    if not pieces:
+        return
+    event, reach = pieces[0], (min(p.start for p in pieces), max(p.end for p in pieces))
+    withdrawn, taken = (
+        [
+            (round(since - event.zero, 3), round(until - event.zero, 3))
+            for since, until in own
+            if since <= event.zero + reach[1] and until >= event.zero + reach[0]
+        ]
+        for own in (withdrawn, taken)
+    )
     for (first, last), score in _whole(pieces):
-        event = pieces[0]
         parts = _without_denied(Place(event.recording, first, last), event.activity_id, answers)
         # Whatever is no longer than a window may be brief, and so goes beside another name.
         if holes := [*withdrawn, *(taken if last - first > WINDOW_SECONDS else ())]:
-            own = [(round(a - event.zero, 3), round(b - event.zero, 3)) for a, b in holes]
-            left = spans.without(parts, own)
+            left = spans.without(parts, holes)
             # A scrap beside a claim came from the same windows.
             parts = [part for part in left if part in parts or part[1] - part[0] >= WINDOW_SECONDS]
         for start, end in parts:

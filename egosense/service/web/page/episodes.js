@@ -19,7 +19,7 @@ export function drawEpisodes(episodes, entries) {
   });
   syncChildren(byId("episodes"), items, {
     key: ({ utc }) => utc,
-    create: ({ gap }) => (gap ? element("li", { className: "gap dim" }, element("span"), button("Add", ({ target }) => offerToAdd(target.parentNode.gap), "quiet")) : createCard()),
+    create: ({ gap }) => (gap ? element("li", { className: "gap dim" }, element("span"), button("Fill it in", ({ target }) => offerToAdd(target.parentNode.gap), "quiet")) : createCard()),
     update: (row, item) => (item.gap ? drawGap(row, item.gap) : drawCard(row, item, entries, episodes[episodes.indexOf(item) + 1])),
   });
 }
