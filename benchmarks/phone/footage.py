@@ -58,7 +58,7 @@ def varied_recording(data: Path, folder: Path, clips: int = 8, seconds: int = 15
         samples = soxr.resample(np.concatenate([c.samples for c in sound]), sound[0].rate, 48_000)
         recorder.write(AudioChunk(number * seconds, 48_000, np.resize(samples, 48_000 * seconds)))
         for tick, rgb in zip(range(seconds * VARIED_RATE), cycle(frames + frames[::-1])):
-            recorder.write(VideoFrame(number * seconds + tick / VARIED_RATE, rgb))
+            recorder.write(VideoFrame(number * seconds + tick / VARIED_RATE, rgb.astype(np.uint8)))
     waist = open_source(str(min((data / "hapt" / "clips").iterdir())))
     for chunk in waist.chunks(start=100, end=100 + clips * seconds):
         recorder.write(delayed(chunk, -100))
