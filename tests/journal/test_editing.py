@@ -176,3 +176,14 @@ def test_only_a_name_on_the_same_track_could_be_confused(morning):
 
     assert [rival("marching", None), rival("grumpy", "mood")] == [None, None]
     assert rival("cheerful", "mood") == "grumpy"
+
+
+def test_episodes_of_several_recordings_do_not_spread_their_names_over_a_walk(journal, data):  # noqa: F811
+    names = "0_driving", "1_driving", "2_desk_work", "6_walking"
+    journal.activities = ["walking"]
+    journal.add(*(data / "free_living" / f"{name}.csv.gz" for name in names), at=at(0))
+    journal.edit("driving", since=at(0), until=at(25))
+    journal.edit("desk work", since=at(26), until=at(82))
+
+    on_the_walk = [e for e in journal.diary(track="task") if names[-1] in e.source]
+    assert sum(entry.end - entry.start for entry in on_the_walk) < 180

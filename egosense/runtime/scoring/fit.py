@@ -33,6 +33,8 @@ RESOLUTION = 0.05
 SAME_ACTIVITY_SCORE = 0.4
 # Without examples there is no threshold to fit. This one lets a "no" take a prior down to -4.
 RULED_OUT_LOG_ODDS = 4.0
+# The degrees of freedom of one long example, and how much of its margin any number more can add.
+LONG_EXAMPLE_FREEDOM, FURTHER_EXAMPLES_WEIGHT = 20.0, 0.5
 
 
 class Fit:
@@ -69,10 +71,12 @@ class Fit:
                 validated[:, taught] = self._validate(ridge, rows, positive[np.ix_(rows, taught)])
         validation = Validation(*validated)
         # A long example holds so many kinds of moment that almost any window is somewhat like it,
-        # and the more so the less else has been taught.
+        # and the more so the less else has been taught, and the more such examples there are.
         own, others = validation.positive_freedom, validation.negative_freedom
         lengths = np.array([activity.longest_example_seconds for activity in activities])
-        self._margins = scale.long_example_margin * own / (own + others + 1)
+        further = 1 - LONG_EXAMPLE_FREEDOM / own.clip(LONG_EXAMPLE_FREEDOM)
+        breadth = own / (own + others + 1) + FURTHER_EXAMPLES_WEIGHT * further
+        self._margins = scale.long_example_margin * breadth
         self._margins *= (lengths / LONG_SECONDS).clip(max=1) ** 2
         self._set_thresholds(validation)
         errors, self._alphas = positive - self._mean(priors), np.zeros(positive.shape, np.float32)
