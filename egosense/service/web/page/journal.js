@@ -24,14 +24,15 @@ const workOutStaleDays = oneAtATime(async () => {
   for (const day of staleDays) {
     staleDays.delete(day);
     const revision = await request("POST", `diary/again?${dates(new Date(day), 1)}&keep_others=true`);
-    if (revision) addToToast(inTheDiary(revision));
+    // The answer's own span was in the diary before this began.
+    if (revision && Object.keys(revision.changes).length) addToToast(`Elsewhere in that day: ${revision.message}`);
     if (currentView().name === "diary") showView();
   }
 });
 
-// Recognises that day again while the user goes on. Answers that come meanwhile share the next turn.
-export function workOutSoon(date) {
-  staleDays.add(+midnight(date));
+// Recognises their days again while the user goes on. Answers that come meanwhile share the next turn.
+export function workOutSoon(moments) {
+  for (const { utc } of moments) staleDays.add(+midnight(new Date(utc)));
   workOutStaleDays();
 }
 

@@ -31,7 +31,7 @@ export async function answer(answers, moments, undone = () => {}) {
   if (!answered) return null;
   const undo = async () => (await undoChange(answered.change)) && undone();
   toast(answered.message, { undo });
-  for (const { utc } of moments) workOutSoon(new Date(utc));
+  workOutSoon(moments);
   return undo;
 }
 
