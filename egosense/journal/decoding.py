@@ -64,15 +64,19 @@ def rewrite_diary(
     *,
     whole_spells: bool = False,
     keep_others: bool = True,
+    brief: bool = True,
 ) -> None:
     """Replaces the period's events, where it still has features, by what is recognised there now.
 
-    With `keep_others`, the events of activities that are not in force stay as they are.
+    With `keep_others`, the events of activities that are not in force stay as they are. So do
+    those of brief activities, without `brief`.
     """
     scorer = judging.scorer
-    replaced = {activity.id for activity in scorer.activities} if keep_others else None
+    judged = {each.id for each in scorer.activities if brief or not each.brief_seconds}
+    replaced = judged if keep_others else None
     for spell in spells_in(store, judging.model, period):
-        events = list(score_spell(store, judging.model, scorer, spell).events(scorer.activities))
+        scored = score_spell(store, judging.model, scorer, spell, brief=brief)
+        events = list(scored.events(scorer.activities))
         since, until = spell.period
         if not whole_spells:
             since, until = max(since, period.since), min(until, period.until)

@@ -278,5 +278,6 @@ class LiveJournalWriter(JournalWriter):
         since, until = self._undecoded = Period(min([since, *times]), max([until, *times]))
         spell_seconds = min(self._kept_until, LONGEST_SPELL_SECONDS)
         if until > since and (is_last or until - since >= spell_seconds * REDECODED_SHARE):
-            rewrite_diary(store, self._judging, self._undecoded, whole_spells=True)
+            # Brief events gain little from hindsight, and would be nine tenths of its cost.
+            rewrite_diary(store, self._judging, self._undecoded, whole_spells=True, brief=False)
             self._undecoded = Period(math.inf, -math.inf)

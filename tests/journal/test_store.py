@@ -12,7 +12,8 @@ from egosense.journal.diary import diary
 from egosense.journal.store import windows_of
 from egosense.journal.writer import LiveJournalWriter
 from egosense.library.catalog import Catalog
-from egosense.library.records import Place
+from egosense.library.records import Place, Take
+from egosense.library.teaching import teach
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
 from egosense.runtime.results import EventEnd, EventStart
 from egosense.runtime.windows.packing import pack_windows
@@ -139,6 +140,23 @@ def test_past_the_limit_the_oldest_features_go_and_the_diary_stays(journal):
     assert journal.store.size() <= 1_000_000
     assert spans(journal)[0][0] > 0 and spans(journal)[-1] == (595, 600)
     assert entries(journal) == [(10, 600)]
+
+
+def test_hindsight_leaves_a_runs_brief_events_as_they_were_found(journal):
+    Journal().switch(on=True)
+    catalog = Catalog(journal.model, journal.library, ["knock"])
+    teach(catalog, "knock", Take([window(0, 5).clipped(0, 1)]), use_words=False)
+    (knock,) = catalog.scorer.activities
+    assert knock.brief_seconds
+    writer = LiveJournalWriter(journal.folder, catalog, "a1", lambda: ZERO, learn=False)
+    found = [
+        EventStart("live", "e", "knock", 20.0, knock.id, 21.0, 0.9, {}),
+        EventEnd("live", "e", "knock", 21.0, "stopped", knock.id, 22.0, 0.9),
+    ]
+    for now in range(5, 130):
+        writer.offer(window(now - 5, now), found * (now == 22))
+    writer.close([])
+    assert entries(journal) == [(20, 21)]
 
 
 @pytest.mark.parametrize("pictures", [False, True])
