@@ -5,6 +5,7 @@ import csv
 import logging
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from egosense.api.bundles import choose_bundle, default_bundle
 from egosense.library.samples import spread
 from egosense.runtime.bundle import Bundle
 from egosense.sensors.files.manifest import ManifestRow, read_manifest
-from egosense.sensors.names import SENSORS, Sensor, Subset, subset_name
+from egosense.sensors.names import SENSORS, Sensor, Subset, subset_name, subsets
 from egosense.training.align import align, rows_of_manifest
 from egosense.training.config import load_config
 from egosense.training.evaluation.evaluate import SCORER, evaluate
@@ -55,6 +56,13 @@ class Sets:
     def rows(self, name: str, split: str) -> list[ManifestRow]:
         return [row for row in read_manifest(self.manifest(name)) if row.split == split]
 
+    def listing(self, rows: list[ManifestRow]) -> Path:
+        """A manifest for training on these whole clips."""
+        with (manifest := self.work / "chosen.csv").open("w", newline="") as file:
+            lines = [(row.path, row.label, row.group) for row in rows]
+            csv.writer(file).writerows([("path", "label", "group"), *lines])
+        return manifest
+
     def trained(
         self, name: str, manifest: Path, base: Bundle | None = None, sensors: Subset = SENSORS
     ) -> Bundle:
@@ -83,6 +91,21 @@ def supervised(sets: Sets, name: str, bundle: Bundle | None = None) -> Figures:
         yield f"{name}, labels on {labelled}, tested on {asked}", row.figures[SCORER]
 
 
+def people(sets: Sets) -> Figures:
+    """Each person in turn, with a bundle that is trained on all the others."""
+    rows, shares = read_manifest(sets.manifest("utd")), defaultdict(list)
+    for person in sorted({row.group for row in rows}):
+        others = sets.listing([row for row in rows if row.group != person])
+        own = [row for row in rows if row.group == person]
+        clips = Clips(sets.trained(f"utd-without-{person}", others), own)
+        for sensors in subsets(("video", "imu")):
+            shares[sensors].append(share := clips.top_1(sensors).accuracy)
+            yield f"utd, {person} left out, {subset_name(sensors)}", share
+    for sensors, each in shares.items():
+        summary = f"mean {np.mean(each):.1f}, worst {min(each):.1f}"
+        yield f"utd, each person left out, {subset_name(sensors)}", summary
+
+
 def transfer(sets: Sets) -> Figures:
     for sensor, _ in BOTH_WAYS:
         name, base = f"utd-labels-on-{sensor}", sets.aligned("utd")
@@ -96,9 +119,7 @@ def novel(sets: Sets) -> Figures:
     rows = sets.rows("utd", "train")
     shuffled = np.random.default_rng(0).permutation(sorted({row.label for row in rows}))
     for number, unseen in enumerate(shuffled[: 3 * NOVEL_CLASSES].reshape(3, -1), start=1):
-        with (manifest := sets.work / "utd-base.csv").open("w", newline="") as file:
-            lines = [(row.path, row.label, row.group) for row in rows if row.label not in unseen]
-            csv.writer(file).writerows([("path", "label", "group"), *lines])
+        manifest = sets.listing([row for row in rows if row.label not in unseen])
         tested = [row for row in sets.rows("utd", "test") if row.label in unseen]
         clips = Clips(sets.trained(f"utd-base-{number}", manifest), tested)
         for taught, asked in BOTH_WAYS:
@@ -108,7 +129,9 @@ def novel(sets: Sets) -> Figures:
 
 def words_by_sound(sets: Sets) -> Figures:
     clips = Clips(sets.aligned("ucf7"), sets.rows("ucf7", "test"))
-    yield "ucf7, aligned, words only, audio only", clips.by_words("audio")
+    yield "ucf7, aligned, words only, audio only", clips.top_1(("audio",))
+    taught = Clips(sets.aligned("ucf7"), sets.rows("ucf7", "train"))
+    yield "ucf7, a ridge map from sound to pictures, words only", clips.by_ridge_map(taught)
 
 
 def outside(sets: Sets) -> Figures:
@@ -136,6 +159,7 @@ def am3(sets: Sets) -> Figures:
 
 PARTS: dict[str, Callable[[Sets], Figures]] = {
     "utd": lambda sets: supervised(sets, "utd"),
+    "people": people,
     "transfer": transfer,
     "novel": novel,
     "ucf7": lambda sets: supervised(sets, "ucf7"),

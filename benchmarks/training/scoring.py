@@ -13,9 +13,11 @@ from egosense.library.store import LibraryStore
 from egosense.library.teaching import teach_all
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.embedding.model import Model
+from egosense.runtime.embedding.summaries import input_tokens
 from egosense.runtime.scoring.scorer import Scorer
-from egosense.runtime.scoring.vectors import Vectors
+from egosense.runtime.scoring.vectors import Vectors, unit
 from egosense.runtime.windows.cache import TokenCache
+from egosense.runtime.words.prompts import embed_wordings, prompts_for
 from egosense.sensors.files.manifest import ManifestRow
 from egosense.sensors.names import Sensor, Subset
 from egosense.sensors.opening import open_source
@@ -23,6 +25,7 @@ from egosense.training.data.episodes import EpisodeSampler
 from egosense.training.evaluation.figures import Figure
 
 WINDOWS_A_ROW = 4
+PENALTIES = (0.03, 0.1, 0.3, 1, 3, 10)
 
 
 def named_windows(
@@ -51,13 +54,36 @@ class Clips:
         self._labels = np.array([row.label for row in rows])
         self._groups = np.array([row.group for row in rows])
 
-    def by_words(self, asked: Sensor) -> Figure:
-        """Among the clips' names, with no example. A silent clip counts as wrong."""
+    def top_1(self, asked: Subset) -> Figure:
+        """Among the clips' names, with nothing taught. A silent clip counts as wrong."""
         with tempfile.TemporaryDirectory() as home:
             names = sorted(set(self._labels))
             scorer = Catalog(self._model, LibraryStore(Path(home) / "library"), only=names).scorer
         answers = [_best(scorer, vectors) for vectors in self._embedded(asked)]
         return Figure.of_windows(self._labels == answers, np.arange(len(answers)))
+
+    def by_ridge_map(self, taught: "Clips") -> Figure:
+        """The baseline for `align`: standardised sound is regressed on the picture, with the
+        penalty that does best when each window is left out, and compared with the names."""
+        paired = [w.tokens for w in taught._windows if w.tokens.keys() >= {"video", "audio"}]
+        heard = [i for i, window in enumerate(self._windows) if "audio" in window.tokens]
+        sounds, asked = (
+            np.array([input_tokens(one, {}, ["sound"])["sound"].values[0] for one in each])
+            for each in (paired, [self._windows[i].tokens for i in heard])
+        )
+        sounds, asked = (unit((x - sounds.mean(0)) / sounds.std(0)) for x in (sounds, asked))
+        pictures = unit(np.array([one["video"].values.mean(axis=0) for one in paired]))
+        pictures -= pictures.mean(axis=0)
+        inverse = min(
+            (np.linalg.inv(sounds @ sounds.T + x * np.eye(len(sounds))) for x in PENALTIES),
+            key=lambda inverse: np.square(inverse @ pictures / inverse.diagonal()[:, None]).sum(),
+        )
+        names = np.unique(self._labels)
+        words = embed_wordings(self._model.bundle, [tuple(prompts_for(name)) for name in names])
+        closeness = asked @ sounds.T @ inverse @ pictures @ unit(words - words.mean(axis=0)).T
+        right = np.zeros(len(self._labels), bool)
+        right[heard] = names[closeness.argmax(axis=1)] == self._labels[heard]
+        return Figure.of_windows(right, np.arange(len(right)))
 
     def few_shot(self, taught: Sensor, asked: Sensor, *, shots: int, episodes: int = 100) -> Figure:
         """5-way episodes, each taught into a new library."""
@@ -65,7 +91,7 @@ class Clips:
             np.unique(x, return_inverse=True)[1] for x in (self._labels, self._groups)
         )
         sampler = EpisodeSampler(labels, groups, shots=shots, queries=4)
-        vectors, rng, shares = self._embedded(asked), np.random.default_rng(0), []
+        vectors, rng, shares = self._embedded((asked,)), np.random.default_rng(0), []
         for _ in range(episodes):
             _, support, queries = sampler.draw(rng, 5)
             lessons = [
@@ -83,8 +109,8 @@ class Clips:
             )
         return Figure.of_episodes(np.array(shares))
 
-    def _embedded(self, sensor: Sensor) -> list[Vectors]:
-        return [self._model.spaces.embed(one.only([sensor]).tokens) for one in self._windows]
+    def _embedded(self, sensors: Subset) -> list[Vectors]:
+        return [self._model.spaces.embed(one.only(sensors).tokens) for one in self._windows]
 
 
 def _best(scorer: Scorer, vectors: Vectors, above: float = 0.0) -> str:
