@@ -1,5 +1,6 @@
 """`activities`: see and change the library."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,7 +50,7 @@ def add(name: Name, describe: Descriptions = None, track: options.Track = None) 
     """Add an activity in words."""
     added = _library().add(name, describe or (), track=track)
     note = "" if added.enabled else " It is disabled, until `egosense activities enable`."
-    print(f"Added {added.name!r}.{_heard(added)}{note}")
+    print(f"Added {added.name!r}.{_heard(added, offer=True)}{note}")
 
 
 @group.command()
@@ -202,10 +203,20 @@ def _hears(activity: "ActivityInfo") -> str:
     return f"hears: {'; '.join(activity.hears) or 'nothing'}"
 
 
-def _heard(activity: "ActivityInfo") -> str:
-    from egosense.runtime.sounds.yamnet import yamnet_folder
+def _heard(activity: "ActivityInfo", *, offer: bool = False) -> str:
+    from egosense.runtime.sounds.names import SoundNames
+    from egosense.runtime.sounds.yamnet import stored_yamnet
 
-    return f" It {_hears(activity)}." if yamnet_folder().exists() else ""
+    if not (yamnet := stored_yamnet()):
+        return ""
+    names = SoundNames(yamnet.index.class_names)
+    if activity.hears or not offer or not (nearest := names.nearest_classes(activity.name)):
+        return f" It {_hears(activity)}."
+    command = ["egosense", "activities", "set", activity.name, "--hears", nearest[0]]
+    return (
+        f" It hears: nothing. The nearest sounds are: {'; '.join(nearest)}. "
+        f"Choose one with `{shlex.join(command)}`."
+    )
 
 
 def _enable(names: list[str], built_in: bool, bundle: Path | None, *, enabled: bool) -> None:

@@ -22,6 +22,8 @@ from egosense.text import name_key
 Classes = tuple[str, ...]
 Stems = frozenset[str]
 
+MOST_OFFERED = 5
+
 
 class _Wording(Struct, frozen=True):
     ignored: frozenset[str]
@@ -62,14 +64,19 @@ class SoundNames:
         sharing = [self._by_key[key]] if key in self._by_key else self._by_synonym.get(key, [])
         if len(sharing) == 1:
             return sharing[0]
-        stems = _stems(_words(text))
-        close = [*sharing, *self._match(text)]
+        hint = " or ".join(map(repr, self.nearest_classes(text)))
+        advice = f"Did you mean {hint}?" if hint else "`egosense models sounds` lists them."
+        raise InputError(f"YAMNet has no class {text!r}. {advice}")
+
+    def nearest_classes(self, text: str) -> Classes:
+        """A few to offer: those whose name or phrases share a word with it, or are spelt alike."""
+        key, stems = name_key(text), _stems(_words(text))
+        close = [*self._by_synonym.get(key, []), *self._match(text)]
+        close += [name for own, names in self._by_stems.items() if stems < own for name in names]
         for synonym in difflib.get_close_matches(key, self._by_synonym, cutoff=0.7):
             close += self._by_synonym[synonym]
         close += [name for name in self._by_key.values() if stems & _stems(_words(name))]
-        hint = " or ".join(map(repr, _unique(close)[:5]))
-        advice = f"Did you mean {hint}?" if hint else "`egosense models sounds` lists them."
-        raise InputError(f"YAMNet has no class {text!r}. {advice}")
+        return _unique(close)[:MOST_OFFERED] if stems else ()
 
     def _match(self, text: str) -> Classes:
         wording, words = _wording(), _words(text)

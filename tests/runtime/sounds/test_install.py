@@ -36,6 +36,14 @@ def state(egosense):
     return line["state"]
 
 
+def test_a_name_that_matches_no_sound_is_offered_the_nearest(egosense, yamnet_file):
+    egosense("models", "add", "yamnet", "--from", yamnet_file)
+    said = egosense("activities", "add", "kettle").out
+    assert "Boiling; Steam whistle" in said
+    assert "hears: Boiling" in egosense(*said.split("`")[1].split()[1:]).out
+    assert "nearest" not in egosense("activities", "add", "zzzz").out
+
+
 def test_it_is_downloaded_once_and_only_when_asked_for(egosense, server):
     assert state(egosense) == "absent"
     assert installed_yamnet(backend=None) is None
