@@ -6,7 +6,17 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.recognition import camera_off, cost, diary, events, few_shot, motion, nothing, words
+from benchmarks.recognition import (
+    camera_off,
+    cost,
+    diary,
+    events,
+    few_shot,
+    motion,
+    nothing,
+    triggers,
+    words,
+)
 from benchmarks.recognition.context import BenchmarkContext
 from egosense.api.bundles import choose_bundle, default_bundle
 from egosense.runtime.embedding.model import Model
@@ -18,7 +28,7 @@ BENCHMARKS = {
         *(words.third_person, words.first_person, words.built_in, words.absent),
         *(few_shot.sight_and_sound, few_shot.sounds, few_shot.one_room),
         *(events.daily_motion, events.kitchen_day, events.typed_sounds, events.wrist_day),
-        *(words.everyday, nothing.knocks, nothing.steady_sound),
+        *(words.everyday, nothing.knocks, nothing.steady_sound, triggers.noisy_triggers),
         *(motion.built_in_motions, motion.desk, motion.new_wearers),
         *(camera_off.on_demand, cost.large_library),
     )

@@ -1,17 +1,20 @@
 """What the accuracy benchmarks share: one model, throwaway libraries, and encoded clips."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from egosense.library.catalog import Catalog
+from egosense.library.copies import MOST_COPIED_EXAMPLES
 from egosense.library.records import Lesson, Take
 from egosense.library.store import LibraryStore
-from egosense.library.takes import MAX_WINDOWS
+from egosense.library.takes import MAX_WINDOWS, copied, listen_to
 from egosense.library.teaching import teach_all
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.interpreter import Interpreter, judge_window
@@ -47,6 +50,7 @@ class BenchmarkContext:
     # Settings are chosen with this, so that they never see a test group.
     on_training_rows: bool = False
     _libraries: Iterator[int] = field(default_factory=itertools.count)
+    _copies: dict[tuple, Sequence[EncodedWindow]] = field(default_factory=dict)
 
     def rows(self, name: str, split: str = "train") -> list[ManifestRow]:
         rows = read_manifest(self.data / name / "manifest.csv")
@@ -82,14 +86,26 @@ class BenchmarkContext:
         """
         path = self.scratch / f"{next(self._libraries)}.sqlite"
         catalog = Catalog(self.model, LibraryStore(path), names)
-        lessons = [
-            Lesson(c.row.label, Take(c.windows), label_set=label_set) for c in clips if c.windows
-        ]
+        lessons, counts = [], Counter[str]()
+        for clip in (clip for clip in clips if clip.windows):
+            counts[clip.row.label] += 1
+            is_copied = counts[clip.row.label] <= MOST_COPIED_EXAMPLES
+            take = Take(clip.windows, copies=self._copies_of(clip) if is_copied else ())
+            lessons.append(Lesson(clip.row.label, take, label_set=label_set))
         lessons += [Lesson(None, Take(c.windows), "background") for c in background if c.windows]
         if lessons:
             teach_all(catalog, lessons, use_words=words, review=False)
         yield catalog
         path.unlink()
+
+    def _copies_of(self, clip: Clip) -> Sequence[EncodedWindow]:
+        if not any("audio" in window.tokens for window in clip.windows):
+            return ()
+        key = clip.row.path, clip.windows[0].start, clip.windows[-1].end
+        if key not in self._copies:
+            listen = partial(listen_to, open_source(str(clip.row.path), warn=False))
+            self._copies[key] = copied(self.model, Take(clip.windows), listen).copies
+        return self._copies[key]
 
     def scores(self, catalog: Catalog, clips: Sequence[Clip]) -> np.ndarray:
         """(clip, activity), for each clip's last window. 0 where it cannot be judged."""

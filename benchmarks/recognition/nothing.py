@@ -6,6 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.recognition.context import BenchmarkContext, replay
+from benchmarks.recognition.triggers import over
+from benchmarks.recognition.voices import FOR_MEASURING, spoken
+from egosense.library.copies import peak_decibels
 from egosense.library.takes import take_from_source
 from egosense.library.teaching import teach
 from egosense.runtime.results import EventStart, Result, WindowResult
@@ -21,7 +24,7 @@ def knocks(context: BenchmarkContext) -> None:
     folder = context.data / "nothing"
     with context.taught([], None) as catalog:
         source = open_source(str(folder / "knock_0.flac"))
-        teach(catalog, "knock", take_from_source(context.model, source))
+        teach(catalog, "knock", take_from_source(context.model, source, with_copies=True))
         for name in ("wall.mkv", "dark.mkv", "quiet.flac", "hiss.flac"):
             print(f"{name}: events {_starts(replay(catalog, context.windows_of(folder / name)))}")
         takes = [read_sound(folder / f"knock_{1 + n % 2}.flac")[: 9 * RATE] for n in range(5)]
@@ -32,6 +35,19 @@ def knocks(context: BenchmarkContext) -> None:
         times = [9 * n + np.abs(sound).argmax() / RATE for n, sound in enumerate(takes)]
         delays = [round(float(min(abs(s.decided - t) for t in times)), 1) for s in starts]
         print(f"five knocks: events {_starts(starts)}, decided after {delays} s")
+        voice, random = spoken(FOR_MEASURING), np.random.default_rng(0)
+        for name, noise in (
+            ("speech", voice),
+            ("hiss", random.standard_normal(9 * RATE, np.float32)),
+        ):
+            noisy = [
+                AudioChunk(9 * n, RATE, over(sound, noise, peak_decibels(sound) - 14, random))
+                for n, sound in enumerate(takes)
+            ]
+            results = replay(catalog, context.windows(noisy, 0, 45))
+            decided = np.array([r.decided for r in results if isinstance(r, EventStart)])
+            found = sum(bool((abs(decided - time - 1) <= 1.5).any()) for time in times)
+            print(f"five knocks with {name} 14 dB under them: {found} found, {_starts(results)}")
 
 
 def steady_sound(context: BenchmarkContext) -> None:

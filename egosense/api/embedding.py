@@ -85,7 +85,7 @@ def embedded_rows(
 
 def columns_of(model: Model) -> dict[str, str]:
     """By space. They are the same for every source, so that a folder reads as one table."""
-    has = {"yamnet": model.encoders.sounds[1:], "shared": model.spaces.shared}
+    has = {"yamnet": model.sound_classes, "shared": model.spaces.shared}
     spaces = [*(space for own in SPACES.values() for space in own), "shared"]
     return {space: _COLUMN_NAMES.get(space, space) for space in spaces if has.get(space, True)}
 

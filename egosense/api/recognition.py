@@ -23,7 +23,7 @@ from egosense.api.library import Library, library_of
 from egosense.errors import InputError
 from egosense.library.catalog import Catalog
 from egosense.library.records import Kind, Place, check_label
-from egosense.library.takes import take_from_history
+from egosense.library.takes import copied, take_from_history
 from egosense.library.teaching import Feedback, teach
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
@@ -190,6 +190,8 @@ class Recognizer:
             raise InputError(f"A take lasts up to {HISTORY_SECONDS:g} s, not {last_seconds:g}.")
         place = Place(self._run_id, self._now - last_seconds, self._now)
         take = take_from_history(self._core.history(), place)
+        if kind == "example":
+            take = copied(self._model, take, self._core.recent_sound)
         return teach(self._catalog, name, take, kind=kind, use_words=use_words, track=track)
 
     def finish(self) -> list[Result]:

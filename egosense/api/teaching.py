@@ -2,12 +2,14 @@
 
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from egosense.errors import InputError
 from egosense.library.catalog import Catalog
+from egosense.library.copies import MOST_COPIED_EXAMPLES
 from egosense.library.records import Kind, Lesson, clean_name
 from egosense.library.spool import Spool
 from egosense.library.store import LibraryStore
@@ -153,7 +155,7 @@ class FileTeacher:
     def _encode(
         self, model: Model, spans: Sequence[LabelledSpan], spool: Spool
     ) -> Iterator[Lesson]:
-        seen = set()
+        seen, counts = set(), Counter[str | None]()
         for span in with_progress(spans, "Encoding", len(spans)):
             try:
                 take = take_from_source(
@@ -164,11 +166,13 @@ class FileTeacher:
                     sensors=self.sensors,
                     # Once for each recording, however many of its spans are taught.
                     with_nearby=self.kind == "example" and span.source not in seen,
+                    with_copies=self.kind == "example" and counts[span.name] < MOST_COPIED_EXAMPLES,
                 )
             except InputError as error:
                 self._report(f"{span.where}{error}")
             else:
                 seen.add(span.source)
+                counts[span.name] += 1
                 yield Lesson(span.name, spool.keep(take), self.kind, span.label_set)
 
     def _report(self, message: str) -> None:

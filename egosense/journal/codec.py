@@ -10,12 +10,13 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from egosense.runtime.sounds import spectrum
 from egosense.runtime.windows.tokens import Tokens
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import Sensor
 
 # Quantisation steps per standard deviation. Features are averaged over a window, which cancels
-# their errors. IMU readings are not, so they get finer steps.
+# their errors. IMU readings and spectra are not, so they get finer steps.
 FEATURE_STEPS, READING_STEPS = 4, 32
 IMU_CHANNELS = 7
 
@@ -44,7 +45,10 @@ def pack_tokens(sensor: Sensor, windows: Sequence[Tokens]) -> bytes:
     if own := [tokens.descriptors for tokens in windows if tokens.descriptors is not None]:
         # The spaces use their square roots, so small values need the finer steps.
         rows = np.vstack(own)
-        descriptors = _quantise(np.sign(rows) * np.sqrt(np.abs(rows)), FEATURE_STEPS)
+        steps = np.full(rows.shape[1], FEATURE_STEPS, np.float32)
+        if sensor == "audio":
+            steps[1 : 1 + spectrum.WIDTH] = READING_STEPS
+        descriptors = _quantise(np.sign(rows) * np.sqrt(np.abs(rows)), steps)
     times = [tokens.times.astype("<f4").tobytes() for tokens in windows]
     return zlib.compress(msgspec.msgpack.encode(_Block(times, values, descriptors)), 4)
 
@@ -80,7 +84,7 @@ def _vector_type(width: int) -> np.dtype:
     return np.dtype([("scale", "<f4"), ("codes", "i1", (width,))])
 
 
-def _quantise(rows: Floats, steps: int, *, is_smooth: bool = False) -> _Matrix:
+def _quantise(rows: Floats, steps: int | Floats, *, is_smooth: bool = False) -> _Matrix:
     """A smooth signal is delta-coded in time. Others are coded around each channel's mean."""
     # The floor bounds the codes of a channel that hardly varies.
     spread = np.maximum(rows.std(axis=0) / steps, np.abs(rows).max(axis=0) / 16_000)

@@ -196,6 +196,8 @@ def space_weights(model: Model, vectors: Mapping[str, Floats]) -> dict[str, floa
     scales, weights = model.calibration.scales.spaces, dict[str, float]()
     for sensor in (sensors := sensors_in(dict(vectors))):
         own = {s: scales[s].weight for s in SPACES[sensor] if s in vectors and scales[s].weight}
+        # Older moments have no spectrum, and would seem less alike than they are.
+        own.pop("spectrum", None)
         weights |= {space: each / sum(own.values()) / len(sensors) for space, each in own.items()}
     return weights
 

@@ -11,23 +11,26 @@ import msgspec
 import numpy as np
 
 from egosense.errors import InputError
+from egosense.library.copies import COPY_WEIGHT
 from egosense.library.gestures import other_gestures
-from egosense.library.records import Example
-from egosense.library.samples import Part, condensed, parts_of
+from egosense.library.records import Example, Take
+from egosense.library.samples import Part, condensed, parts_of, spread
 from egosense.library.store import LibraryStore
 from egosense.library.takes import take_from_source
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.scoring.activity import ANY_DOING, LABELLED_WEIGHT, UNLABELLED_WEIGHT, Sample
 from egosense.runtime.scoring.scorer import Length
 from egosense.runtime.scoring.vectors import Vectors
+from egosense.runtime.windows.audio import rows_by_space
 from egosense.runtime.windows.segments import active_spans, activity_seconds
-from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.runtime.windows.tokens import EncodedWindow, Tokens
 from egosense.sensors.names import Sensor
 
 log = logging.getLogger(__name__)
 
 # Examples are read this many at a time, so that a large library is never in memory whole.
 BATCH = 256
+OF_COPIES = "copy", "noise"
 
 
 class TakeSummary(msgspec.Struct, array_like=True, frozen=True):
@@ -76,9 +79,13 @@ class ExampleSamples:
                 batch = examples[start : start + BATCH]
                 share = math.ceil(at_most * len(batch) / len(examples))
                 for part, samples in self._samples(batch, length, scope, split).items():
-                    by_part[part] += condensed(samples, share)
+                    # A mean of copies would be a noise that nobody hears.
+                    is_copy = part in OF_COPIES
+                    by_part[part] += (
+                        spread(samples, share // 2) if is_copy else condensed(samples, share)
+                    )
             made = [sample for own in by_part.values() for sample in own]
-            self._made[key] = arguments, made + other_gestures(made)
+            self._made[key] = arguments, made + other_gestures(by_part["example"])
         return self._made[key][1]
 
     def _samples(
@@ -107,29 +114,44 @@ class ExampleSamples:
                 continue
             windows = self._windows(example)
             cached = found.setdefault(example.id, _Cached(_summarise(example, windows), {}))
-            nearby = self._library.nearby(example.id, self._model.bundle.encoder_identities())
+            encoders = self._model.bundle.encoder_identities()
+            nearby = self._library.nearby(example.id, encoders)
+            copies = self._library.copies(example.id, encoders)
             is_split = split and example.kind == "example"
-            parts = parts_of(windows, nearby, kind=example.kind, length=length, split=is_split)
-            cached.views[view] = [(part, self._packed(window)) for part, window in parts]
+            parts = parts_of(
+                windows, nearby, copies, kind=example.kind, length=length, split=is_split
+            )
+            cached.views[view] = [(part, self._packed(window, part)) for part, window in parts]
             # Outdated examples are tried again next time, when their files may be back.
             if not cached.summary.outdated:
                 fresh[example.id] = msgspec.msgpack.encode(cached)
         self._library.cache_vectors(fresh, identity)
         return found
 
-    def _packed(self, window: EncodedWindow) -> dict[str, bytes]:
+    def _packed(self, window: EncodedWindow, part: Part) -> dict[str, bytes]:
         vectors = self._model.spaces.embed(window.tokens)
+        if part in OF_COPIES:
+            # It would be of the sound alone, where the take's is of all its sensors.
+            vectors.pop("shared", None)
         return {space: vector.astype("<f2").tobytes() for space, vector in vectors.items()}
 
     def _windows(self, example: Example) -> list[EncodedWindow]:
         encoders = self._model.bundle.encoder_identities()
         windows = self._library.windows(example.id, encoders)
-        if _missing_sensors(example, windows) and (again := self._encode_again(example)):
+        if _missing_sensors(example, windows):
+            if not (again := self._encode_again(example, example.sensors)):
+                return windows
             self._library.add_tokens(example.id, again, encoders)
-            windows = self._library.windows(example.id, encoders)
-        return windows
+        elif any("spectrum" not in rows_by_space(sound) for sound in _sounds(windows)):
+            again = self._encode_again(example, ["audio"])
+            if not (again and _can_replace(_sounds(again.windows), _sounds(windows))):
+                return windows
+            self._library.renew_sound(example.id, again, encoders)
+        else:
+            return windows
+        return self._library.windows(example.id, encoders)
 
-    def _encode_again(self, example: Example) -> Sequence[EncodedWindow]:
+    def _encode_again(self, example: Example, sensors: Sequence[Sensor]) -> Take | None:
         # The file readers would add a tenth of a second to every live start.
         from egosense.sensors.opening import open_source
 
@@ -139,16 +161,42 @@ class ExampleSamples:
                 log.info("Encoding %s again, for this bundle's encoders.", origin.path)
                 source = open_source(origin.path)
                 return take_from_source(
-                    self._model, source, start=origin.start, end=origin.end, sensors=example.sensors
-                ).windows
-        return ()
+                    self._model,
+                    source,
+                    start=origin.start,
+                    end=origin.end,
+                    sensors=sensors,
+                    with_copies=example.kind == "example",
+                )
+        return None
+
+
+def _sounds(windows: Sequence[EncodedWindow]) -> list[Tokens]:
+    return [window.tokens["audio"] for window in windows if "audio" in window.tokens]
+
+
+def _can_replace(new: Sequence[Tokens], old: Sequence[Tokens]) -> bool:
+    """Whether nothing is lost. Another recording may have taken the file's path and size."""
+
+    def is_same(one: Tokens, other: Tokens) -> bool:
+        if (
+            one.descriptors is None
+            or other.descriptors is None
+            or len(one.times) != len(other.times)
+        ):
+            return False
+        has_all = rows_by_space(one).keys() >= rows_by_space(other).keys()
+        return has_all and np.allclose(one.descriptors[:, 0], other.descriptors[:, 0], atol=0.1)
+
+    return len(new) == len(old) and all(map(is_same, new, old))
 
 
 def _sample(vectors: Vectors, part: Part, example: Example, scope: str) -> Sample:
-    if part == "example":
-        against = frozenset([scope, *filter(None, [example.label_set])])
-        return Sample(vectors, example.id, example.activity_id, against)
     weight = UNLABELLED_WEIGHT if part == "nearby" else LABELLED_WEIGHT
+    weight = COPY_WEIGHT if part in OF_COPIES else weight
+    if part in ("example", "copy"):
+        against = frozenset([scope, *filter(None, [example.label_set])])
+        return Sample(vectors, example.id, example.activity_id, against, weight)
     return Sample(vectors, example.id, None, frozenset([example.activity_id or ANY_DOING]), weight)
 
 

@@ -124,6 +124,8 @@ class Take:
     # A sample of the ordinary moments before and after it.
     nearby: Sequence[EncodedWindow] = ()
     place: Place | None = None
+    # Its sound made quieter or noisy: see `copies.py`.
+    copies: Sequence[EncodedWindow] = ()
 
 
 @dataclass(frozen=True, slots=True)

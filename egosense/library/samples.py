@@ -17,34 +17,28 @@ from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.names import Sensor
 
 Item = TypeVar("Item")
-# What a part of a take is: what the take was taught as, or a moment from around it.
-Part = Literal[Kind, "nearby"]
+# What a part of a take is: what the take was taught as, a moment from around it, a noisy copy of
+# an example, or a copy's noise where the activity pauses.
+Part = Literal[Kind, "nearby", "copy", "noise"]
 
 # The most samples of each kind from one take. More are kept of what is varied: of background, and
 # of a take that is long enough for its windows not to overlap.
 MOST_PARTS, MOST_VARIED_PARTS = 8, 24
+MOST_COPY_PARTS = 2
 
 
 def parts_of(
     windows: Sequence[EncodedWindow],
     nearby: Sequence[EncodedWindow],
+    copies: Sequence[EncodedWindow] = (),
     *,
     kind: Kind,
     length: Length,
     split: bool,
 ) -> list[tuple[Part, EncodedWindow]]:
     """With `split`, only a take's bursts show the activity, and the rest counts against it."""
-    shown, idle = _at_length(windows, length), []
-    if split and (spans := active_spans(windows)):
-        edges = [(-np.inf, -np.inf), *spans, (np.inf, np.inf)]
-        pauses = [(a[1] + STEP_SECONDS, b[0] - STEP_SECONDS) for a, b in pairwise(edges)]
-        if length:
-            idle = [
-                part for part in shown if any(_overlap(part, s) >= length - 0.1 for s in pauses)
-            ]
-            shown = [part for span in spans for part in _most_overlapping(shown, span)]
-        else:
-            idle, shown = _clipped(windows, pauses), _clipped(windows, spans) or shown
+    spans = active_spans(windows) if split else []
+    shown, idle = _shown_and_idle(windows, spans, length)
     most = most_parts(kind, windows[-1].end - windows[0].start if windows else 0)
     if length and kind != "example":
         # What a brief activity is confused with is a brief burst too, which an even sample
@@ -54,6 +48,11 @@ def parts_of(
         shown = [shown[n] for n in sorted([*loudest, *others])]
     parts: list[tuple[Part, EncodedWindow]] = [(kind, part) for part in spread(shown, most)]
     parts += [("counter", part) for part in spread(idle, MOST_PARTS // 2)]
+    for copy in copies:
+        # The noise may hide the bursts, so they are where the take itself has them.
+        shown, idle = _shown_and_idle([copy], spans, length)
+        parts += [("copy", part) for part in spread(shown, MOST_COPY_PARTS)]
+        parts += [("noise", part) for part in spread(idle, MOST_COPY_PARTS)]
     return parts + [("nearby", part) for part in spread(_at_length(nearby, length), MOST_PARTS)]
 
 
@@ -78,6 +77,24 @@ def spread(items: Sequence[Item], at_most: int) -> list[Item]:
     """An evenly spaced sample, in order."""
     chosen = np.linspace(0, len(items) - 1, min(len(items), at_most)).round()
     return [items[int(index)] for index in chosen]
+
+
+def _shown_and_idle(
+    windows: Sequence[EncodedWindow], spans: Sequence[Span], length: Length
+) -> tuple[list[EncodedWindow], list[EncodedWindow]]:
+    """The parts that have the bursts, and those between them. With no bursts, all are shown."""
+    parts = _at_length(windows, length)
+    if not spans:
+        return parts, []
+    edges = [(-np.inf, -np.inf), *spans, (np.inf, np.inf)]
+    pauses = [(a[1] + STEP_SECONDS, b[0] - STEP_SECONDS) for a, b in pairwise(edges)]
+    if not length:
+        return _clipped(windows, spans) or parts, _clipped(windows, pauses)
+    within = [s for s in spans if any(_overlap(part, s) > STEP_SECONDS / 2 for part in parts)]
+    return (
+        [part for span in within for part in _most_overlapping(parts, span)],
+        [part for part in parts if any(_overlap(part, s) >= length - 0.1 for s in pauses)],
+    )
 
 
 def _at_length(windows: Sequence[EncodedWindow], length: Length) -> list[EncodedWindow]:

@@ -31,7 +31,8 @@ class Spool:
 
     def keep(self, take: Take) -> Take:
         """The same take, with its windows read from the disk whenever they are used."""
-        return replace(take, windows=self._keep(take.windows), nearby=self._keep(take.nearby))
+        windows, nearby, copies = map(self._keep, (take.windows, take.nearby, take.copies))
+        return replace(take, windows=windows, nearby=nearby, copies=copies)
 
     def _keep(self, windows: Sequence[EncodedWindow]) -> Sequence[EncodedWindow]:
         start = self._file.seek(0, os.SEEK_END)

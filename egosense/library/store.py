@@ -21,6 +21,7 @@ from egosense.library.records import (
     Example,
     Lesson,
     StoredActivity,
+    Take,
     clean_descriptions,
     clean_name,
 )
@@ -213,6 +214,15 @@ class LibraryStore:
         """The ordinary moments that were kept from around an example."""
         return self.windows(example_id, _nearby(encoders))
 
+    def copies(self, example_id: str, encoders: Mapping[Sensor, str]) -> list[EncodedWindow]:
+        """An example's noisy and quiet copies, in the order in which they were made."""
+        with self.database.reading() as db:
+            stored = db.execute(
+                "SELECT windows FROM tokens WHERE example_id = ? AND encoder = ?",
+                (example_id, _copies(encoders)["audio"]),
+            ).fetchall()
+        return [window for (data,) in stored for window in unpack_windows(data)]
+
     def cached_vectors(self, example_ids: Sequence[str], spaces: str) -> dict[str, bytes]:
         """The cached vectors of these examples, for the embedding spaces with this identity."""
         query = "SELECT vectors FROM vectors WHERE example_id = ? AND spaces = ?"
@@ -231,12 +241,20 @@ class LibraryStore:
                 [(spaces, data, key) for key, data in by_example.items()],
             )
 
-    def add_tokens(
-        self, example_id: str, windows: Sequence[EncodedWindow], encoders: Mapping[Sensor, str]
-    ) -> None:
+    def add_tokens(self, example_id: str, take: Take, encoders: Mapping[Sensor, str]) -> None:
         """Keep a new encoder's tokens beside an example's old ones."""
         with self.database.writing(is_change=False) as db:
-            tables.save_tokens(db, example_id, windows, encoders)
+            tables.save_tokens(db, example_id, take.windows, encoders)
+            tables.save_tokens(db, example_id, take.copies, _copies(encoders))
+
+    def renew_sound(self, example_id: str, take: Take, encoders: Mapping[Sensor, str]) -> None:
+        """Put tokens that hold more in the place of an example's sound."""
+        with self.database.writing(is_change=False) as db:
+            db.execute(
+                "UPDATE tokens SET windows = ? WHERE example_id = ? AND sensor = ? AND encoder = ?",
+                (pack_windows(take.windows), example_id, "audio", encoders["audio"]),
+            )
+            tables.save_tokens(db, example_id, take.copies, _copies(encoders))
 
     def _upgrade(self) -> None:
         with self.database.reading() as db:
@@ -256,6 +274,10 @@ def _with_id(examples: Sequence[Example], example_id: str) -> Example:
 def _nearby(encoders: Mapping[Sensor, str]) -> dict[Sensor, str]:
     """The encoder names under which a take's surroundings are stored, beside the take."""
     return {sensor: f"{identity} nearby" for sensor, identity in encoders.items()}
+
+
+def _copies(encoders: Mapping[Sensor, str]) -> dict[Sensor, str]:
+    return {"audio": f"{encoders['audio']} copies"} if "audio" in encoders else {}
 
 
 def _require(db: sqlite3.Connection, name: str) -> StoredActivity:
@@ -292,4 +314,6 @@ def _save(
     tables.save_example(change.db, example)
     tables.save_tokens(change.db, example.id, windows, encoders)
     tables.save_tokens(change.db, example.id, list(take.nearby), _nearby(encoders))
+    if lesson.kind == "example":
+        tables.save_tokens(change.db, example.id, list(take.copies), _copies(encoders))
     return example

@@ -1,14 +1,19 @@
 """Takes to teach from: a span of a file, or of what has just been recognised."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from egosense.errors import InputError
+from egosense.library.copies import Listen, noisy_copies
 from egosense.library.records import Origin, Place, Take
 from egosense.library.samples import MOST_PARTS, spread
 from egosense.runtime.embedding.model import Model
+from egosense.runtime.windows.audio import sound_in
 from egosense.runtime.windows.schedule import Span
 from egosense.runtime.windows.stream import encode_span
 from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.sensors.chunks import Floats
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import SENSORS, Sensor
 
@@ -38,6 +43,7 @@ def take_from_source(
     end: float | None = None,
     sensors: Sequence[Sensor] = SENSORS,
     with_nearby: bool = False,
+    with_copies: bool = False,
 ) -> Take:
     """It has no windows if no sensor was usable."""
     start, end = checked_span(source, start, end)
@@ -59,7 +65,17 @@ def take_from_source(
             model.encoders, source, start=first, end=last, sensors=sensors, hop_seconds=5.0
         )
     ]
-    return Take(list(windows), origin, nearby)
+    take = Take(list(windows), origin, nearby)
+    return copied(model, take, partial(listen_to, source)) if with_copies else take
+
+
+def copied(model: Model, take: Take, listen: Listen) -> Take:
+    """With noisy and quiet copies of its sound, which only an example has use for."""
+    return replace(take, copies=noisy_copies(model.encoders, take.windows, take.nearby, listen))
+
+
+def listen_to(source: Source, span: Span) -> Floats | None:
+    return sound_in(source.chunks(sensors=("audio",), start=span[0], end=span[1]), span)
 
 
 def take_from_history(

@@ -6,21 +6,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
+import numpy as np
+
 from egosense.runtime.camera_policy import OnDemandCamera
 from egosense.runtime.interpreter import Interpreter, Judging
 from egosense.runtime.results import EndReason, Result
 from egosense.runtime.scoring.vectors import WORN
 from egosense.runtime.threads import single_threaded
+from egosense.runtime.windows.audio import sound_in
 from egosense.runtime.windows.schedule import Schedule, Span, Windowing
 from egosense.runtime.windows.state import OFF, SensorState
 from egosense.runtime.windows.stream import WindowStream
 from egosense.runtime.windows.tokens import EncodedWindow
-from egosense.sensors.chunks import Chunk
+from egosense.sensors.chunks import AudioChunk, Chunk, Floats
 from egosense.sensors.names import SENSORS, Sensor
 
 RESTING = SensorState("off", "resting until it is needed")
 # Live, more frames than this waiting for the encoder means that it is behind.
 MAX_WAITING_FRAMES = 4
+# An older take has no noisy copies. This much is 12 MB at 48 kHz.
+SOUND_SECONDS = 65.0
 
 CameraPolicy = Literal["always", "on-demand"]
 
@@ -64,6 +69,7 @@ class StreamRecognizer:
         self._camera = OnDemandCamera() if options.camera_policy == "on-demand" else None
         self._switched_on = set(options.sensors)
         self._history: deque[EncodedWindow] = deque()
+        self._sound: deque[AudioChunk] = deque()
         self._forgotten: list[Span] = []
 
     @property
@@ -85,6 +91,8 @@ class StreamRecognizer:
 
     def push(self, chunk: Chunk) -> None:
         self.stream.push(chunk)
+        if isinstance(chunk, AudioChunk) and "audio" in self._switched_on:
+            self._remember_sound(chunk)
         if self.options.listener and chunk.sensor in self._switched_on:
             self.options.listener.see(chunk)
 
@@ -103,6 +111,8 @@ class StreamRecognizer:
         if not on:
             self._history = deque(window.without(sensor) for window in self._history)
             self._interpreter.background.purge(sensor)
+            if sensor == "audio":
+                self._sound.clear()
             if self.options.listener:
                 self.options.listener.purge(sensor)
         if sensor == "video" and self._camera:
@@ -147,9 +157,14 @@ class StreamRecognizer:
         """The recent windows, to teach from."""
         return list(self._history)
 
+    def recent_sound(self, span: Span) -> Floats | None:
+        """The samples themselves, for a take's noisy copies. They are only ever in memory."""
+        return sound_in(self._sound, span)
+
     def forget(self, start: float, end: float) -> None:
         """Drop a span from the history, and from what the run has learned."""
         self._forgotten.append((start, end))
+        self._sound = deque(chunk for chunk in self._sound if not self._is_forgotten(chunk))
         self._history = deque(window for window in self._history if not self._is_forgotten(window))
         for sensor in SENSORS:
             self._interpreter.background.purge(sensor)
@@ -175,8 +190,22 @@ class StreamRecognizer:
             self.options.listener.offer(replace(window, vectors=own), events)
         return [result, *events]
 
-    def _is_forgotten(self, window: EncodedWindow) -> bool:
+    def _is_forgotten(self, window: EncodedWindow | AudioChunk) -> bool:
         return any(window.start < end and start < window.end for start, end in self._forgotten)
+
+    def _remember_sound(self, chunk: AudioChunk) -> None:
+        seconds, sound = min(self.options.history_seconds, SOUND_SECONDS), self._sound
+        is_new = not sound or chunk.end > sound[-1].end
+        if (
+            seconds
+            and is_new
+            and np.isfinite(chunk.samples).all()
+            and not self._is_forgotten(chunk)
+        ):
+            # The caller may fill its array again.
+            sound.append(AudioChunk(chunk.start, chunk.rate, chunk.samples.astype(np.float32)))
+        while sound and sound[0].end < chunk.end - seconds:
+            sound.popleft()
 
     def _remember(self, window: EncodedWindow) -> None:
         if self._is_forgotten(window):

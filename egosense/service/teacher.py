@@ -3,12 +3,13 @@
 import threading
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec import structs
 
 from egosense.errors import InputError
 from egosense.library.records import Place, Take, clean_name
-from egosense.library.takes import take_from_history
+from egosense.library.takes import copied, take_from_history
 from egosense.library.teaching import teach
 from egosense.sensors.names import Sensor
 from egosense.service.lesson import LiveLesson, LiveSpan, Taught
@@ -63,6 +64,10 @@ class Teacher:
         self._service.drop_forgotten()
         history = self._service.wait_for(self._service.recognizer.history)
         take = take_from_history(history, place, lesson.sensors)
+        if lesson.kind == "example":
+            # On the loop's thread, which owns the encoders and the recent sound.
+            listen = self._service.recognizer.recent_sound
+            take = self._service.wait_for(partial(copied, live.catalog.model, take, listen))
         if lesson.kind == "counter" and activity:
             own = [each for each in events if each.activity_id == activity.id]
             meant = [e for e in own if self._place(e.start, e.end).is_mostly_within([place])]

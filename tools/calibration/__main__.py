@@ -63,6 +63,7 @@ CHOSEN = Scales(
         "movement": SpaceScale(0, 8),
         "audio": SpaceScale(1, 3),
         "loudness": SpaceScale(0, 3),
+        "spectrum": SpaceScale(0.4, 0.7),
         "yamnet": SpaceScale(0.6, 1.5),
         "motion": SpaceScale(1, 4),
         "posture": SpaceScale(0.3, 4),

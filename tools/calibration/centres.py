@@ -7,8 +7,9 @@ import numpy as np
 from egosense.runtime.embedding.spaces import summarise_video
 from egosense.runtime.scoring.vectors import unit
 from egosense.runtime.sounds.encoder import mean_and_deviation
+from egosense.runtime.sounds.spectrum import Spectrum
 from egosense.runtime.sounds.yamnet import Yamnet
-from egosense.runtime.windows.audio import rows_by_encoder
+from egosense.runtime.windows.audio import rows_by_space
 from egosense.runtime.windows.tokens import Tokens
 from egosense.sensors.chunks import Floats
 from tools.calibration.recordings import EncodedClip
@@ -16,7 +17,7 @@ from tools.calibration.recordings import EncodedClip
 SEMANTIC_DIRECTIONS = 150
 DAMPED_DIRECTIONS = 192
 # A direction with this variance within one sound is damped by √2.
-DAMPING_VARIANCE = 0.25
+DAMPING_VARIANCES = {"audio": 0.25, "spectrum": 4.0, "yamnet": 0.25}
 
 Summarise = Callable[[Tokens], Floats]
 
@@ -24,7 +25,8 @@ Summarise = Callable[[Tokens], Floats]
 def sound_summaries(positions: Floats) -> dict[str, Summarise]:
     return {
         "audio": lambda tokens: mean_and_deviation(tokens.values, True, positions),
-        "yamnet": lambda tokens: Yamnet.summary(rows_by_encoder(tokens)[1], {}),
+        "spectrum": lambda tokens: Spectrum.summary(rows_by_space(tokens)["spectrum"], {}),
+        "yamnet": lambda tokens: Yamnet.summary(rows_by_space(tokens)["yamnet"], {}),
     }
 
 
@@ -73,7 +75,7 @@ def fit_sound_space(
     between_copies = np.vstack(list(copies - copies.mean(axis=1, keepdims=True)))
     residuals = np.vstack([2**0.5 * between_copies, halves]) / spread / len(sounds) ** 0.5
     _, deviations, directions = np.linalg.svd(residuals, full_matrices=False)
-    kept = 1 / np.sqrt(1 + deviations[:DAMPED_DIRECTIONS] ** 2 / DAMPING_VARIANCE)
+    kept = 1 / np.sqrt(1 + deviations[:DAMPED_DIRECTIONS] ** 2 / DAMPING_VARIANCES[space])
     return {
         f"{space}_centre": (copies.mean(axis=(0, 1)) + others.mean(axis=(0, 1))) / 2,
         f"{space}_spread": spread,

@@ -23,6 +23,8 @@ FITTED_FOLDER = Path(__file__).with_name("fitted")
 ARRAYS_NAME = "calibration.npz"
 INDEX_NAME = "calibration.json"
 GENERAL_NAME = "general.npz"
+# These spaces' encoders are no part of a bundle, so their arrays always ship with egosense.
+UNBUNDLED = "spectrum", "yamnet"
 
 
 class Fitted(Struct, frozen=True, kw_only=True):
@@ -67,7 +69,7 @@ class Calibration:
         """
         fitted, shipped, general = packaged()
         manifest, own = bundle.manifest, read_arrays(bundle.folder / ARRAYS_NAME)
-        arrays = {name: rows for name, rows in shipped.items() if name.startswith("yamnet")} | own
+        arrays = {name: rows for name, rows in shipped.items() if name.startswith(UNBUNDLED)} | own
         known_words: dict[Wording, Floats] = {}
         if manifest.words.identity == fitted.identities["words"]:
             for name, wordings in fitted.wordings.items():
@@ -77,7 +79,7 @@ class Calibration:
                 arrays |= {name: shipped[name] for name in ("picture_centre", "semantic_basis")}
         spaces = []
         if manifest.audio.identity == fitted.identities["audio"] and "audio_positions" in own:
-            spaces += ["audio", "loudness", "yamnet"]
+            spaces += ["audio", "loudness", *UNBUNDLED]
         graph = manifest.graphs.get("motion")
         if not graph or graph.digests[graph.file] == fitted.identities["motion"]:
             spaces += ["motion", "posture"]

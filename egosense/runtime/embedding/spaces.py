@@ -14,7 +14,7 @@ from egosense.runtime.embedding.shared import SharedSpace
 from egosense.runtime.scoring.activity import SHIPPED_WEIGHT, Sample
 from egosense.runtime.scoring.vectors import SPACES, Vectors, unit
 from egosense.runtime.threads import single_threaded
-from egosense.runtime.windows.audio import rows_by_encoder
+from egosense.runtime.windows.audio import rows_by_space
 from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.flow import DIRECTIONS
 from egosense.runtime.windows.tokens import Tokens, WindowTokens
@@ -91,7 +91,10 @@ class Spaces:
 
     def _embed_audio(self, tokens: Tokens) -> Vectors:
         arrays, vectors = self._calibration.arrays, {}
-        for encoder, rows in zip(self._sounds, rows_by_encoder(tokens), strict=False):
+        by_space = rows_by_space(tokens)
+        for encoder in self._sounds:
+            if (rows := by_space.get(encoder.space)) is None:
+                continue
             vectors[encoder.space] = centred(arrays, encoder.space, encoder.summary(rows, arrays))
             if encoder.class_names:
                 vectors["sound_classes"] = encoder.class_log_odds(rows)

@@ -171,10 +171,12 @@ class Fit:
         # A counter-example is silenced for sure. The fit's score at a target of 0 is -α / w.
         is_counter = is_own & is_unclaimed & [[ANY_DOING not in s.against] for s in samples]
         counters = (is_counter * -alphas / LABELLED_WEIGHT).max(axis=0) + RESOLUTION
+        # Noisy copies of a lone take reach no further than it does. Those of many takes do.
+        copy_share = further_takes / (further_takes + 1)
         return Validation(
             positives=(further_takes * measured + expected) / (further_takes + 1),
             negatives=_hardest(negatives),
-            positive_freedom=ridge.leverages @ positive,
+            positive_freedom=ridge.leverages @ (positive * np.where(is_own, 1, copy_share)),
             negative_freedom=ridge.leverages @ (is_own & ~positive),
             unlabelled_freedom=np.zeros(len(expected)),
             # A class whose windows are hardly alike has a low μ, and would name anything.

@@ -13,7 +13,7 @@ Vectors = dict[str, Floats]
 # The spaces in which windows are compared. A sensor that is present always has its first.
 SPACES: dict[Sensor, tuple[str, ...]] = {
     "video": ("video", "semantic", "movement"),
-    "audio": ("audio", "loudness", "yamnet"),
+    "audio": ("audio", "loudness", "spectrum", "yamnet"),
     "imu": ("motion", "posture"),
 }
 # What priors read: "picture" is what words are compared with, and a classifier gives log-odds.

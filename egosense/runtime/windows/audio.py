@@ -2,16 +2,20 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import soxr
 
-from egosense.runtime.sounds.mel import packed_power
+from egosense.runtime.sounds import spectrum
+from egosense.runtime.sounds.mel import RATE, packed_power
 from egosense.runtime.windows.encoders import Encoders
+from egosense.runtime.windows.schedule import Span
 from egosense.runtime.windows.state import LIVE, STALE, STALE_SECONDS, WARMING_UP, SensorState
 from egosense.runtime.windows.tokens import Tokens
-from egosense.sensors.chunks import AudioChunk, Floats
+from egosense.sensors.chunks import AudioChunk, Chunk, Floats
 
 MUTED = SensorState("unusable", "the sound is digital silence: is the microphone muted?")
 
@@ -24,6 +28,7 @@ SAME_DECIBELS = 4.0
 BAND_EDGES_HERTZ = np.geomspace(100, 5500, 12)
 # After this many windows have reused its tokens, even a steady sound is encoded again.
 MOST_REUSES = 3
+YAMNET_WIDTH = 1024
 
 
 @dataclass(slots=True)
@@ -59,25 +64,15 @@ class AudioBuffer:
         return MUTED if now - self._heard_at > STALE_SECONDS else LIVE
 
     def cut(self, start: float, end: float) -> Tokens | None:
-        chunks = [chunk for chunk in self._chunks if chunk.end > start and chunk.start < end]
-        if not chunks or end - chunks[-1].end > STALE_SECONDS:
+        if not (whole := joined(self._chunks, start, end)):
             return None
-        # A device that was replaced may have another rate.
-        rate = chunks[-1].rate
-        chunks = [chunk for chunk in chunks if chunk.rate == rate]
-        # Whole chunks are joined, not placed by their stamps, whose jitter would add clicks.
-        joined = np.concatenate([chunk.samples for chunk in chunks])
-        early = max(round((start - chunks[0].start) * rate), 0)
-        late = max(round((chunks[-1].end - end) * rate), 0)
-        samples = joined[early : len(joined) - late][-round((end - start) * rate) :]
-        if len(samples) < MIN_SECONDS * rate:
-            return None
+        samples, rate = whole.samples, whole.rate
         # Digital silence at either end is padding or a mute, not part of the sound.
         first = _silent_lead(samples)
         sound = samples[first : len(samples) - _silent_lead(samples[::-1])]
         if len(sound) < MIN_SECONDS * rate or _is_silent(sound):
             return None
-        return self._tokens(sound, rate, offset=max(chunks[0].start - start, 0) + first / rate)
+        return self._tokens(sound, rate, offset=whole.start - start + first / rate)
 
     def forget_before(self, time: float) -> None:
         while self._chunks and self._chunks[0].end < time:
@@ -111,10 +106,41 @@ class AudioBuffer:
         return self._last.by_encoder
 
 
-def rows_by_encoder(tokens: Tokens) -> list[Floats]:
-    """The reverse of how `AudioBuffer` lays them out. Stored sound may have only the first's."""
-    has_second = tokens.descriptors is not None and tokens.descriptors.shape[1] > 1
-    return [tokens.values, np.asarray(tokens.descriptors)[:, 1:]] if has_second else [tokens.values]
+def joined(chunks: Iterable[AudioChunk], start: float, end: float) -> AudioChunk | None:
+    """A span's sound as one chunk. None if it is too short, or stops well before the end."""
+    chunks = [chunk for chunk in chunks if chunk.end > start and chunk.start < end]
+    if not chunks or end - chunks[-1].end > STALE_SECONDS:
+        return None
+    # A device that was replaced may have another rate.
+    rate = chunks[-1].rate
+    chunks = [chunk for chunk in chunks if chunk.rate == rate]
+    # Whole chunks are joined, not placed by their stamps, whose jitter would add clicks.
+    whole = np.concatenate([chunk.samples for chunk in chunks])
+    early = max(round((start - chunks[0].start) * rate), 0)
+    late = max(round((chunks[-1].end - end) * rate), 0)
+    samples = whole[early : len(whole) - late][-round((end - start) * rate) :]
+    if len(samples) < MIN_SECONDS * rate:
+        return None
+    return AudioChunk(max(chunks[0].start, start), rate, samples)
+
+
+def sound_in(chunks: Iterable[Chunk], span: Span) -> Floats | None:
+    """At 16 kHz, from the span's start. None if the chunks do not cover it."""
+    whole = joined((chunk for chunk in chunks if isinstance(chunk, AudioChunk)), *span)
+    if not whole or whole.start - span[0] > STALE_SECONDS:
+        return None
+    padded = np.pad(whole.samples, (round((whole.start - span[0]) * whole.rate), 0))
+    return soxr.resample(padded.astype(np.float32), whole.rate, RATE)
+
+
+def rows_by_space(tokens: Tokens) -> dict[str, Floats]:
+    """The reverse of how `AudioBuffer` lays them out. Stored sound may lack all but the first."""
+    rows = {"audio": tokens.values}
+    if tokens.descriptors is not None:
+        others = tokens.descriptors[:, 1:]
+        width = 0 if others.shape[1] == YAMNET_WIDTH else spectrum.WIDTH
+        rows |= {"spectrum": others[:, :width], "yamnet": others[:, width:]}
+    return {space: own for space, own in rows.items() if own.shape[1]}
 
 
 def decibels(samples: Floats) -> float:

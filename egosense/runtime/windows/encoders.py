@@ -1,4 +1,4 @@
-"""A bundle's frozen video and audio stages, and any second sound encoder."""
+"""A bundle's frozen video and audio stages, the spectrum, and any further sound encoder."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +9,7 @@ import soxr
 from egosense.runtime.backends.spec import Backend, Graph
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.sounds.encoder import BundleSound, SoundEncoder
+from egosense.runtime.sounds.spectrum import Spectrum
 from egosense.sensors.chunks import Floats, Pixels
 from egosense.sensors.names import Sensor
 
@@ -21,7 +22,8 @@ class Encoders:
     ) -> None:
         self.bundle = bundle
         self.sounds: list[SoundEncoder] = [
-            BundleSound(bundle.manifest.audio, lambda: self._graph("audio"))
+            BundleSound(bundle.manifest.audio, lambda: self._graph("audio")),
+            Spectrum(),
         ]
         self.sounds += [second_sound] if second_sound else []
         self.graphs: dict[Sensor, Graph] = {}

@@ -25,6 +25,8 @@ LONGEST_TAKE_OF_BURSTS = 31.0
 LONGEST_LULL = 1.0
 # A take has a burst if its peak stands this far over its quietest quarter.
 CONTRAST_DECIBELS = 20.0
+# Half as far will do over a noise whose level mostly stays within this range, such as a fan.
+STEADY_DECIBELS = 1.5
 # Over these levels (see `levels`) the picture or the wearer is moving.
 MOVING: dict[Sensor, float] = {"video": 0.02, "imu": 0.5}
 # The least peak of a burst of motion, in m/s². Less may be fidgeting.
@@ -60,8 +62,10 @@ def active_spans(windows: Sequence[EncodedWindow]) -> list[Span]:
         level = np.concatenate([part for part in found if part is not None])
         floor, peak = np.quantile(level, [0.25, 1])
         if sensor == "audio":
-            is_burst = peak - floor >= CONTRAST_DECIBELS
-            active.append(is_burst & (level > floor + CONTRAST_DECIBELS / 2))
+            is_steady = np.ptp(np.quantile(level, [0.1, 0.6])) <= STEADY_DECIBELS
+            needed = CONTRAST_DECIBELS / 2 if is_steady else CONTRAST_DECIBELS
+            is_burst = peak - floor >= needed
+            active.append(is_burst & (level > floor + needed / 2))
         else:
             contrast = peak >= max(floor * 10 ** (CONTRAST_DECIBELS / 20), LEAST_MOTION_PEAK)
             is_burst = sensor == "imu" and contrast

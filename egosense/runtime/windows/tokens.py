@@ -17,7 +17,7 @@ class Tokens:
     times: Floats
     values: Floats
     # What is measured beside the encoder, a row for each token: a frame's optical flow, or a
-    # sound's level in dB and then any second encoder's row. Format 1's examples have none.
+    # sound's level in dB and then the other sound encoders' rows. Format 1's examples have none.
     descriptors: Floats | None = None
 
     def __post_init__(self) -> None:

@@ -46,7 +46,9 @@ def summarise_class(
 ) -> tuple[dict[str, list[float]], dict[str, float]]:
     """The unit mean and the concentration, in each space that two windows or more have."""
     prototypes, concentration = {}, {}
-    for space in sorted({space for window in windows for space in window} - PRIOR_INPUTS.keys()):
+    # The spectrum earns its place through noisy copies, which a mean does not have.
+    spaces = {space for window in windows for space in window} - {*PRIOR_INPUTS, "spectrum"}
+    for space in sorted(spaces):
         present = np.array([space in window for window in windows])
         if present.sum() > 1:
             vectors = np.array([window[space] for window in windows if space in window])

@@ -83,9 +83,10 @@ def test_a_folder_reads_as_one_table_with_a_replays_windows(egosense, logs):
     assert {name for name, value in heard[0].items() if isinstance(value, list)} == {
         "sound",
         "loudness",
+        "spectrum",
     }
     arrays = api.embed("beeps.wav")
-    assert list(arrays) == ["start", "end", "sound", "loudness"]
+    assert list(arrays) == ["start", "end", "sound", "loudness", "spectrum"]
     assert arrays["sound"].tolist() == [row["sound"] for row in heard]
     assert np.linalg.norm(arrays["sound"], axis=1) == pytest.approx(1, abs=1e-5)
 
