@@ -1,5 +1,6 @@
-"""What one activity would have done over the journal, at its threshold and at others."""
+"""Whether an activity can be trusted: what it misses, and what it would have fired on."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,12 +16,15 @@ from egosense.journal.spells import spells_in
 from egosense.library.activities import list_activities
 from egosense.library.catalog import Catalog
 from egosense.library.records import Place
+from egosense.library.trust import CLEAN, OTHER, Trial, held_out_trials
 from egosense.runtime.scoring.activity import Activity
 from egosense.runtime.threads import single_threaded
-from egosense.text import name_key
+from egosense.text import counted, name_key
 
 THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 CONFIDENCE = 0.95
+# What it takes to be trusted.
+LEAST_EXAMPLES, LEAST_FOUND_SHARE, MOST_FALSE_SHARE = 3, 0.8, 0.06
 
 
 class Point(Struct, frozen=True, kw_only=True):
@@ -48,10 +52,14 @@ class Backtest(Struct, tag="backtest", frozen=True, kw_only=True):
     activity: str
     activity_id: str
     hours: float
-    # At the activity's own threshold.
-    now: Point
+    # At the activity's own threshold. None if the journal has nothing to judge it on.
+    now: Point | None
     events: list[Firing]
     curve: list[Point]
+    trials: list[Trial]
+    trusted: bool
+    # A sentence, and then the step that would help most.
+    verdict: str
 
 
 @single_threaded()
@@ -89,15 +97,22 @@ def backtest(journal: JournalContext, activity: str, period: Period = ALWAYS) ->
                 and event.zero + event.end > period.since
                 and event.zero + event.start < period.until
             ]
-    if not (hours := seconds / 3600):
-        raise InputError(f"The journal has nothing there on which {own.name!r} can be judged.")
+    if not ((hours := seconds / 3600) or own.example_count):
+        raise InputError(
+            f"The journal has nothing there on which {own.name!r} can be judged, and it has no "
+            "examples to hold out."
+        )
     confirmed = [
         place
         for place, example in answers.about(own.id)
         if (example.kind, example.activity_id) == ("example", own.id)
         and any(place.shared_seconds(each) > 0 for each in judged)
     ]
-    curve = {t: _point(t, events, own, answers, confirmed, hours) for t, events in fired.items()}
+    curve = {
+        t: _point(t, events, own, answers, confirmed, hours) for t, events in fired.items() if hours
+    }
+    now, trials = curve.get(own.rules.threshold), held_out_trials(catalog)
+    doubt = _doubt(own, trials, now)
     sources, firings = store.recordings(), []
     for event in fired[own.rules.threshold]:
         place, utc = (
@@ -110,9 +125,57 @@ def backtest(journal: JournalContext, activity: str, period: Period = ALWAYS) ->
         activity=own.name,
         activity_id=own.id,
         hours=round(hours, 4),
-        now=curve[own.rules.threshold],
+        now=now,
         events=sorted(firings, key=lambda each: each.moment.utc),
         curve=list(curve.values()),
+        trials=trials,
+        trusted=not doubt,
+        verdict=f"Do not rely on it yet: {doubt}" if doubt else _approval(now),
+    )
+
+
+def _doubt(activity: Activity, trials: Sequence[Trial], now: Point | None) -> str | None:
+    """The gravest one, with its remedy."""
+    name = shlex.quote(activity.name)
+    if (lacking := LEAST_EXAMPLES - activity.example_count) > 0:
+        more = counted(lacking, "more example" if activity.example_count else "example")
+        return f"it takes {LEAST_EXAMPLES} examples to tell what it misses. Teach {more}."
+    others = next((trial for trial in trials if trial.condition == OTHER), None)
+    if now and now.false:
+        return f"it fired wrongly {counted(now.false, 'time')}. Raise its threshold."
+    if others and others.named > MOST_FALSE_SHARE * others.tried:
+        return (
+            f"it took {others.named} of {others.tried} other moments for its own. "
+            f"Teach more that are like those, with `egosense teach {name} --not`."
+        )
+    for trial in trials:
+        if trial.condition != OTHER and trial.named < LEAST_FOUND_SHARE * trial.tried:
+            how = "" if trial.condition == CLEAN else f", {trial.condition}"
+            return (
+                f"it missed {trial.tried - trial.named} of {trial.tried} {trial.condition}. "
+                f"Teach another example{how}."
+            )
+    if not trials:
+        return "this bundle cannot use its examples. Teach them again."
+    if now and now.unanswered:
+        return f"it has unanswered events. Answer them with `egosense review {name}`."
+    if not (now or others):
+        return (
+            "it has not been tried on anything else. Record ordinary life with "
+            "`egosense teach --background`, or run `egosense journal on`."
+        )
+    return None
+
+
+def _approval(now: Point | None) -> str:
+    if now:
+        return (
+            "It passed every check, with at most "
+            f"{now.false_per_hour_at_most:g} false events an hour. More journal lowers that bound."
+        )
+    return (
+        "It passed every check that its examples allow. For a bound on false events an hour, run "
+        "`egosense journal on`, and ask again after a day."
     )
 
 

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -39,9 +39,15 @@ class Catalog:
     """`refresh` may run on any thread: readers take `scorer`, which is swapped whole."""
 
     def __init__(
-        self, model: Model, library: LibraryStore, only: Sequence[str] | None = None
+        self,
+        model: Model,
+        library: LibraryStore,
+        only: Sequence[str] | None = None,
+        *,
+        without: Container[str] = (),
     ) -> None:
-        """`only` limits it to these names."""
+        """`only` limits it to these names. `without` has the ids of examples to hold out."""
+        self._without = without
         self.model = model
         self.library = library
         # Disabled ones too. The scorer has the enabled ones.
@@ -90,7 +96,7 @@ class Catalog:
             # Now, so that a live window never waits for it.
             self._embed_words(self._wordings)
         # All examples are fitted, so that no score depends on which activities are enabled.
-        examples = library.examples()
+        examples = [each for each in library.examples() if each.id not in self._without]
         summaries = self._examples.summaries(examples)
         taught: dict[str | None, list[Example]] = defaultdict(list)
         for example in examples:

@@ -237,7 +237,7 @@ def _compare(catalog: Catalog, lesson: Lesson, track: str | None) -> tuple[bool 
     taught = {e.activity_id for e in catalog.library.examples() if _shares_a_sensor(e, windows)}
     own = catalog.find(lesson.name)
     agrees, rivals, track = None, [], name_key(track or (own.track if own else TASK))
-    for activity, score in zip(activities, _take_scores(catalog, windows), strict=True):
+    for activity, score in zip(activities, take_scores(catalog, windows), strict=True):
         passes = bool(score >= activity.rules.threshold)
         if name_key(activity.name) != name_key(lesson.name):
             # What is taught wins over words, so only another taught activity is a rival.
@@ -265,13 +265,13 @@ def _check(
     scores = np.array([judge_window(catalog, window).scores[row] for window in background])
     seconds = np.array([window.end - window.start for window in background])
     return TakeCheck(
-        names_the_take=bool(_take_scores(catalog, windows)[row] >= threshold),
+        names_the_take=bool(take_scores(catalog, windows)[row] >= threshold),
         seconds=float(seconds[~np.isnan(scores)].sum()),
         named_seconds=float(seconds[scores >= threshold].sum()),
     )
 
 
-def _take_scores(catalog: Catalog, windows: Sequence[EncodedWindow]) -> np.ndarray:
+def take_scores(catalog: Catalog, windows: Sequence[EncodedWindow]) -> np.ndarray:
     """For each activity: its usual score, or its best if it may fill only a part of the take."""
     scores = np.array([judge_window(catalog, window).scores for window in windows])
     scores = np.nan_to_num(scores)

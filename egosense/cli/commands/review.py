@@ -20,7 +20,7 @@ from egosense.wording import clock, duration, one_line
 
 if TYPE_CHECKING:
     from egosense.api.journal import Journal
-    from egosense.journal.backtest import Backtest
+    from egosense.journal.backtest import Backtest, Point
     from egosense.journal.records import Moment
     from egosense.journal.review import Recurring
 
@@ -120,7 +120,7 @@ def backtest(
     json: options.Json = False,
     journal: "Journal" = group(opened),
 ) -> None:
-    """What an activity would have fired on in the journal, at each threshold."""
+    """Whether to trust an activity: what it misses, and what it would have fired on."""
     result = journal.backtest(activity, since, until)
     print_records([result], _backtest_lines(result), json=json)
 
@@ -174,7 +174,18 @@ def _offer_to_name(journal: "Journal", groups: Sequence["Recurring"], *, json: b
 
 
 def _backtest_lines(result: "Backtest") -> Iterator[str]:
-    now, name = result.now, shlex.quote(result.activity)
+    if result.now:
+        yield from _journal_lines(result, result.now)
+        yield ""
+    if result.trials:
+        yield f"With each example held out in turn, {result.activity!r} was named:"
+        yield from (f"  {t.condition:<16} {t.named} of {t.tried}" for t in result.trials)
+        yield ""
+    yield result.verdict
+
+
+def _journal_lines(result: "Backtest", now: "Point") -> Iterator[str]:
+    name = shlex.quote(result.activity)
     yield (
         f"In {duration(result.hours * 3600)}, {result.activity!r} would have fired "
         f"{counted(now.events, 'time')}: {now.right} right, {now.false} false and "

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from egosense import Library
 from tests.service.running import Running
 from tests.service.web.test_page import page  # noqa: F401
-from tests.signals import write_imu_log
+from tests.signals import write_imu_log, write_wav
 
 # The lowest ratio, by WCAG 2's formula, between any of these elements' text and what is behind it.
 LEAST_CONTRAST = """(selector) => {
@@ -142,3 +142,15 @@ def test_a_replay_says_why_a_sensor_is_off_and_that_it_has_finished(page, home):
         expect(page.locator("#sensors [data-sensor=imu]")).to_contain_text("a toggle")
         expect(page.locator("#activity-count")).to_contain_text("No sensor is in use")
     expect(page.locator("#connection")).to_have_text("Finished")
+
+
+def test_an_activity_is_checked_with_no_journal(page, home, tmp_path):  # noqa: F811
+    for seed in range(3):
+        Library().teach("alarm", write_wav(tmp_path / f"{seed}.wav", "beeps", seed=seed))
+    with dashboard(home) as service:
+        page.goto(service.address)
+        page.get_by_role("link", name="Activities").click()
+        row = page.locator(".activity", has_text="alarm")
+        row.locator("summary").click()
+        row.get_by_role("button", name="Check it").click()
+        expect(row.locator(".trust")).to_contain_text("as taught, 3 of 3", timeout=30_000)

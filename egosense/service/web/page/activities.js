@@ -1,5 +1,6 @@
 // The list of activities, by track: adding, teaching, switching and settings.
 
+import { drawTrust } from "./backtest.js";
 import { SENSOR_NAMES, byId, count, element, fromTemplate, oneAtATime, setText, syncChildren } from "./dom.js";
 import { drawExamples } from "./examples.js";
 import { request, teach, toast } from "./requests.js";
@@ -102,6 +103,8 @@ function drawRow(row, activity) {
   };
   drawExamples(part(".examples"), activity.examples, "Example");
   part(".teach").onclick = oneAtATime(() => teach({ activity: activity.name }));
+  part(".test").hidden = !taught;
+  part(".test").onclick = oneAtATime(() => drawTrust(part(".trust"), activity.name));
   part(".review").href = link("review", { activity: activity.id });
   part(".remove").hidden = activity.built_in;
   part(".remove").onclick = () => {

@@ -9,14 +9,25 @@ const SHOWN_EVENTS = 20;
 
 const rate = (perHour) => perHour.toLocaleString([], { maximumSignificantDigits: 2 });
 
+// What it misses and the verdict, which need no journal.
+export async function drawTrust(place, activity) {
+  place.replaceChildren("Checking…");
+  const query = new URLSearchParams({ activity, from: new Date(Date.now() - WEEK).toISOString() });
+  const result = await request("GET", `backtest?${query}`);
+  if (!result) return place.replaceChildren();
+  const trials = result.trials.map(({ condition, named, tried }) => `${condition}, ${named} of ${tried}`);
+  const held = trials.length ? `With each example held out, it was named: ${trials.join("; ")}. ` : "";
+  place.replaceChildren(held, element("b", {}, result.verdict.replaceAll("`", "")));
+}
+
 export async function drawBacktest(activity, isCurrent) {
   const status = await request("GET", "journal", undefined, { quiet: true });
   if (!status?.last) return;
   const query = new URLSearchParams({ activity, from: new Date(Date.parse(status.last) - WEEK).toISOString() });
   const result = await request("GET", `backtest?${query}`, undefined, { quiet: true });
   if (!isCurrent()) return;
-  byId("backtest").hidden = !result;
-  if (!result) return;
+  byId("backtest").hidden = !result?.now;
+  if (!result?.now) return;
   const again = () => drawBacktest(activity, isCurrent);
   const { now, curve, hours, events } = result;
   setText(byId("fired"), `${count(now.events, "event")} in ${duration(3600 * hours)}`);
