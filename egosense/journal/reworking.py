@@ -33,6 +33,7 @@ class Rework:
     ) -> None:
         self._journal, self._days, self._only = journal, days, only
         self._before, self._own = self._entries(), self._own_names()
+        self._examples = set(journal.library.examples())
 
     def finish(self) -> Revision:
         journal, own = self._journal, self._own_names()
@@ -48,9 +49,16 @@ class Rework:
             days = [day for day in self._days if any(b.encoders for b in journal.store.blocks(day))]
             if days:
                 catalog = Catalog(journal.model, journal.library, self._names(gone.values()))
+                brief = self._bears_on_a_brief_activity(catalog)
                 for day in days:
-                    rewrite_diary(journal.store, catalog, day)
+                    rewrite_diary(journal.store, catalog, day, brief=brief)
             return revision(self._before, self._entries())
+
+    def _bears_on_a_brief_activity(self, catalog: Catalog) -> bool:
+        """Those cost far more to decode, so a lesson about a lasting one leaves their events."""
+        brief = {None, *(each.id for each in catalog.scorer.activities if each.brief_seconds)}
+        changed = self._examples.symmetric_difference(self._journal.library.examples())
+        return any(each.activity_id in brief or each.label_set for each in changed)
 
     def _names(self, gone: Iterable[str]) -> list[str] | None:
         """Those that were asked for, and those that were taught from the journal."""

@@ -5,6 +5,11 @@ import time
 import pytest
 
 from egosense import InputError, Library
+from egosense.journal import tables
+from egosense.journal.records import Event
+from egosense.library.catalog import Catalog
+from egosense.library.records import Take
+from egosense.library.teaching import teach
 from egosense.runtime.windows.stream import encode_span
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.opening import open_source
@@ -187,3 +192,19 @@ def test_episodes_of_several_recordings_do_not_spread_their_names_over_a_walk(jo
 
     on_the_walk = [e for e in journal.diary(track="task") if names[-1] in e.source]
     assert sum(entry.end - entry.start for entry in on_the_walk) < 180
+
+
+def test_brief_events_are_redone_only_for_a_lesson_about_them(morning, desk_walk_desk):
+    catalog = Catalog(morning.core.model, morning.core.library, ["tap"])
+    teach(catalog, "tap", Take([desk_walk_desk[60].clipped(300, 301)]), track="gesture")
+    (tap,), morning.activities = catalog.scorer.activities, None
+    with morning.core.store.database.writing() as db:
+        tables.save_events(db, [Event("a", "e", tap.id, "tap", NINE, 30, 31, 0.9, "gesture")])
+
+    def taps():
+        return [(entry.start, entry.end) for entry in morning.diary(track="gesture")]
+
+    morning.edit("knitting", at(9), at(11))
+    assert taps() == [(30, 31)]
+    morning.edit("tap", at(5.5), at(5.5) + 1)
+    assert (30, 31) not in taps()
