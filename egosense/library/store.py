@@ -180,9 +180,7 @@ class LibraryStore:
             return changes.listed(db)
 
     def latest_lesson(self) -> list[Example]:
-        if not (stored := self.examples(with_hidden=True)):
-            raise InputError("Nothing has been taught, so there is nothing to undo.")
-        return [example for example in stored if example.change == stored[-1].change]
+        return _latest_lesson(self.examples(with_hidden=True))
 
     def undo(self, number: int | None = None, *, example_id: str | None = None) -> list[Example]:
         """Take back a change, or one example's part of one. The default is the latest teaching."""
@@ -192,7 +190,7 @@ class LibraryStore:
             if example_id is not None:
                 number = _with_id(stored, example_id).change
             elif number is None:
-                number = self.latest_lesson()[0].change
+                number = _latest_lesson(stored)[0].change
             taken = [e for e in stored if e.change == number and example_id in (None, e.id)]
             changes.take_back(db, number, taken, is_whole=example_id is None)
         return taken
@@ -269,6 +267,12 @@ def _with_id(examples: Sequence[Example], example_id: str) -> Example:
     if found := next((each for each in examples if each.id == example_id), None):
         return found
     raise NotFound(f"There is no example {example_id!r}. It may have been removed.")
+
+
+def _latest_lesson(stored: Sequence[Example]) -> list[Example]:
+    if not stored:
+        raise InputError("Nothing has been taught, so there is nothing to undo.")
+    return [example for example in stored if example.change == stored[-1].change]
 
 
 def _nearby(encoders: Mapping[Sensor, str]) -> dict[Sensor, str]:

@@ -3,19 +3,21 @@
 import cv2
 import numpy as np
 
+from egosense.runtime.windows.tokens import FLOW_GRID
 from egosense.sensors.chunks import Floats, Pixels
 
 SIZE = 96
-GRID = 6
 DIRECTIONS = 8
-WIDTH = GRID * GRID * DIRECTIONS
+WIDTH = FLOW_GRID * FLOW_GRID * DIRECTIONS
 # Where grey levels changed by less, flow is the solver's guess or the sensor's noise.
 LEAST_CHANGE = 8
 
 _ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
 _COMPASS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
 _NEIGHBOUR = float(np.cos(_ANGLES[1]))
-_CELL_MEANS = np.eye(GRID, dtype=np.float32).repeat(SIZE // GRID, axis=1) / (SIZE // GRID)
+_CELL_MEANS = np.eye(FLOW_GRID, dtype=np.float32).repeat(SIZE // FLOW_GRID, axis=1) / (
+    SIZE // FLOW_GRID
+)
 
 
 class FlowHistogram:

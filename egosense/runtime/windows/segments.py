@@ -9,9 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from egosense.runtime.windows import flow
 from egosense.runtime.windows.schedule import Span
-from egosense.runtime.windows.tokens import EncodedWindow, Tokens
+from egosense.runtime.windows.tokens import FLOW_GRID, EncodedWindow, Tokens
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import Sensor
 
@@ -41,7 +40,7 @@ def levels(sensor: Sensor, tokens: Tokens) -> Floats | None:
         return None
     if sensor == "audio":
         return tokens.descriptors[:, 0]
-    return tokens.descriptors.sum(axis=1) / flow.GRID**2
+    return tokens.descriptors.sum(axis=1) / FLOW_GRID**2
 
 
 def motion_levels(tokens: Tokens) -> Floats:

@@ -8,6 +8,9 @@ import numpy as np
 from egosense.sensors.chunks import Floats
 from egosense.sensors.names import Sensor
 
+# A frame's optical flow is measured in this many cells each way.
+FLOW_GRID = 6
+
 
 @dataclass(frozen=True, slots=True)
 class Tokens:

@@ -155,7 +155,7 @@ def test_the_later_switch_wins_and_stop_frees_the_place(browser, run):
         phone.get_by_role("button", name="Start").tap()
         expect(idle.locator("#verdict")).to_have_text("Another phone is in use")
         phone.get_by_role("combobox", name="Which camera").select_option(index=1)
-        chosen = phone.get_by_role("combobox").input_value()
+        chosen = phone.get_by_role("combobox", name="Which camera").input_value()
         expect(phone.locator("#reasons")).to_contain_text("finds no motion sensor")
         assert camera.bounding_box() == place
         phone.get_by_role("button", name="Stop").dblclick()
