@@ -199,6 +199,7 @@ BRIGHTEST_EDGE = """async ([facingMode, x, y, screenAngle, sign]) => {
   const { Camera, Motion } = await import("/page/phone-sensors.js");
   const scene = Object.assign(document.createElement("canvas"), { width: 64, height: 48 });
   const pen = Object.assign(scene.getContext("2d"), { fillStyle: "#fff" });
+  pen.fillRect(0, 0, 64, 24);
   const stream = scene.captureStream();
   setInterval(() => pen.fillRect(0, 0, 64, 24), 30);
   stream.getTracks()[0].getSettings = () => ({ facingMode });
@@ -218,7 +219,8 @@ BRIGHTEST_EDGE = """async ([facingMode, x, y, screenAngle, sign]) => {
   seen.drawImage(await createImageBitmap(new Blob([data])), 0, 0, 9, 9);
   const edges = Object.entries({ top: [4, 0], right: [8, 4], bottom: [4, 8], left: [0, 4] });
   const level = ([, place]) => seen.getImageData(...place, 1, 1).data[0];
-  return edges.sort((a, b) => level(b) - level(a))[0][0];
+  const [brightest] = edges.sort((a, b) => level(b) - level(a));
+  return level(brightest) > 128 ? brightest[0] : "a black picture";
 }"""
 
 
@@ -232,7 +234,10 @@ def test_a_picture_is_turned_upright_by_gravity(blank_page):
         ("environment", 0, -9.8, 0, 1): "bottom",
         ("user", 9.8, 0, 0, 1): "right",
     }
-    assert {held: blank_page.evaluate(BRIGHTEST_EDGE, list(held)) for held in edges} == edges
+    for held, edge in edges.items():
+        # Or else the last case's camera would still be open.
+        blank_page.reload()
+        assert blank_page.evaluate(BRIGHTEST_EDGE, list(held)) == edge, held
 
 
 # A network on a clock of the test's. Gives the size at which the parts settle.
