@@ -15,7 +15,7 @@ from egosense.runtime.scoring.activity import (
     Sample,
     track_scope,
 )
-from egosense.runtime.scoring.background import RunBackground, Viewpoint
+from egosense.runtime.scoring.background import CAPACITY, RunBackground, Viewpoint
 from egosense.runtime.scoring.scorer import Scorer, to_scores
 from egosense.runtime.scoring.vectors import unit
 
@@ -194,7 +194,9 @@ def follow(library, windows, seconds_apart=2.5):
 def test_an_hour_of_one_activity_is_not_learnt_away():
     library = scorer_of(["a"], takes("a", motion=[0]))
     hour = ({"motion": near(0, seed=n, noise=0.6)} for n in range(10, 1450))
-    assert follow(library, hour)[1].min() > 0.5
+    scorer, found = follow(library, hour)
+    assert found.min() > 0.5
+    assert scorer.sample_count + len(scorer.judges[None]._background) <= 3 + CAPACITY
 
 
 @pytest.mark.parametrize("space", ["video", "audio", "motion"])
