@@ -9,7 +9,7 @@ from msgspec import structs
 
 from egosense.api.bundles import default_bundle
 from egosense.folders import cache_folder
-from egosense.runtime.backends.onnx_runtime import CpuBackend
+from egosense.runtime.backends.choose import open_backend
 
 Encode = Callable[[np.ndarray], np.ndarray]
 
@@ -40,11 +40,13 @@ def pytorch(sensor: str, threads: int) -> Encode:
     return encode
 
 
-def egosense(sensor: str, threads: int, *, int8: bool = True) -> Encode:
+def egosense(
+    sensor: str, threads: int, *, int8: bool = True, backend: str = "onnxruntime"
+) -> Encode:
     bundle = default_bundle()
     spec = bundle.manifest.graphs[sensor]
     spec = spec if int8 else structs.replace(spec, int8_file=None)
-    graph = CpuBackend(threads=threads, low_latency=True).load(bundle.folder, spec)
+    graph = open_backend(backend, threads=threads, low_latency=True).load(bundle.folder, spec)
     return lambda inputs: graph.run({INPUT_NAMES[sensor]: inputs})["tokens"]
 
 
@@ -96,5 +98,6 @@ CONTENDERS: dict[str, Callable[[str, int], Encode]] = {
     "OpenVINO fp32": openvino,
     "OpenVINO int8": partial(openvino, int8=True),
     "OpenVINO int8 + bf16": partial(openvino, int8=True, rest="bf16"),
-    "egosense": egosense,
+    "egosense, live": egosense,
+    "egosense, on files": partial(egosense, backend="openvino"),
 }

@@ -15,6 +15,8 @@ import soxr
 
 from benchmarks.speed.contenders import CONTENDERS
 from egosense.api.diagnostics.bench import Lap, Timing
+from egosense.runtime.backends.openvino import check_openvino
+from egosense.runtime.backends.spec import BackendError
 from egosense.runtime.sounds.mel import whisper_spectrogram
 from egosense.sensors.chunks import AudioChunk, VideoFrame
 from egosense.sensors.files.manifest import read_manifest
@@ -51,6 +53,11 @@ def _compare(sensor: str, inputs: np.ndarray, threads: int) -> Iterator[str]:
     if not all(importlib.util.find_spec(module) for module in ("openvino", "nncf")):
         yield "OpenVINO is left out: install the `bench` extra."
         names = [name for name in names if not name.startswith("OpenVINO")]
+    try:
+        check_openvino()
+    except BackendError as error:
+        yield f"Files are encoded as live use is: {error}."
+        names.remove("egosense, on files")
     with tempfile.TemporaryDirectory() as scratch:
         np.save(Path(scratch) / "inputs.npy", inputs)
         samples, memory = take_turns(names, sensor, threads, Path(scratch), len(inputs))

@@ -32,7 +32,7 @@ End = Annotated[
 ]
 
 
-BackendName = Literal["auto", "tensorrt", "onnxruntime"]
+BackendName = Literal["auto", "tensorrt", "openvino", "onnxruntime"]
 Sensors = Annotated[
     str | None, typer.Option("--sensors", metavar="video,audio,imu", help="Use only these.")
 ]

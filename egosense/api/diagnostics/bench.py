@@ -93,7 +93,7 @@ def time_models(
             log.info("Not timed: %s (%s).", name, error)
             continue
         with closing(backend):
-            for spec in window_graphs(bundle, on_gpu=name != CPU):
+            for spec in window_graphs(bundle, name):
                 yield from _time_graph(backend, bundle, spec, seconds)
                 if spec.int8_file and name == CPU:
                     exact = structs.replace(spec, int8_file=None)

@@ -7,8 +7,9 @@ from egosense.api.diagnostics.finding import Finding
 from egosense.errors import InputError
 from egosense.library.activities import list_activities
 from egosense.library.store import LibraryStore
-from egosense.runtime.backends.choose import CPU, TENSORRT_FIX, every_backend
+from egosense.runtime.backends.choose import CPU, OPENVINO, TENSORRT_FIX, every_backend
 from egosense.runtime.backends.files import verify_files
+from egosense.runtime.backends.openvino import suits_openvino
 from egosense.runtime.backends.reference import load_cases, worst_error
 from egosense.runtime.backends.spec import Backend, BackendError, GraphSpec
 from egosense.runtime.bundle import Bundle
@@ -19,13 +20,16 @@ from egosense.runtime.words.prompts import embed_wordings
 WHEN_ABSENT = {
     "tensorrt": TENSORRT_FIX,
     "onnxruntime cuda": "On an NVIDIA GPU with no TensorRT, install it in place of onnxruntime.",
+    OPENVINO: "Nothing needs it. ONNX Runtime encodes the frames instead.",
 }
 
 
-def window_graphs(bundle: Bundle, *, on_gpu: bool = False) -> list[GraphSpec]:
+def window_graphs(bundle: Bundle, backend: str = CPU) -> list[GraphSpec]:
     """Those that a backend runs. Words are embedded apart, once, on the CPU."""
-    graphs = (bundle.locate(name)[1] for name in bundle.graph_names if name != "words")
-    return [spec for spec in graphs if not (on_gpu and spec.cpu_only)]
+    graphs = [bundle.locate(name)[1] for name in bundle.graph_names if name != "words"]
+    if backend == OPENVINO:
+        return list(filter(suits_openvino, graphs))
+    return [spec for spec in graphs if backend == CPU or not spec.cpu_only]
 
 
 def check_models(bundle: Bundle) -> Iterator[Finding]:
@@ -47,7 +51,7 @@ def check_models(bundle: Bundle) -> Iterator[Finding]:
             yield Finding("note", name, str(error), WHEN_ABSENT[name])
             continue
         with closing(backend):
-            for spec in window_graphs(bundle, on_gpu=name != CPU):
+            for spec in window_graphs(bundle, name):
                 try:
                     yield check_graph(backend, bundle, spec)
                 except BackendError as error:

@@ -8,13 +8,14 @@ from pathlib import Path
 from egosense.errors import InputError
 from egosense.runtime.backends.onnx_cuda import CudaProviderBackend, has_cuda_provider
 from egosense.runtime.backends.onnx_runtime import CpuBackend
-from egosense.runtime.backends.spec import Backend, BackendError, Graph, GraphSpec
+from egosense.runtime.backends.openvino import OpenVinoBackend, check_openvino
+from egosense.runtime.backends.spec import Backend, BackendError, Graph, GraphSpec, Unsuited
 from egosense.runtime.backends.tensorrt.backend import TensorRtBackend
 from egosense.runtime.backends.tensorrt.cuda import NoGpuError
 
 log = logging.getLogger(__name__)
 
-CPU = "onnxruntime"
+CPU, OPENVINO = "onnxruntime", "openvino"
 TENSORRT_FIX = "TensorRT needs an NVIDIA GPU, its driver and an extra: see docs/gpu.md."
 
 
@@ -22,10 +23,10 @@ def open_backend(
     name: str = "auto", *, threads: int | None = None, low_latency: bool = False
 ) -> Backend:
     """`auto` falls back and says why. A named backend fails instead."""
-    if name not in {"auto", "tensorrt", "onnxruntime"}:
-        raise InputError(f"Unknown backend {name!r}. Use auto, tensorrt or onnxruntime.")
+    if name not in {"auto", "tensorrt", "openvino", "onnxruntime"}:
+        raise InputError(f"Unknown backend {name!r}. Use auto, tensorrt, openvino or onnxruntime.")
     backends: list[Backend] = []
-    if name != "onnxruntime":
+    if name in {"auto", "tensorrt"}:
         try:
             backends.append(TensorRtBackend())
         except BackendError as error:
@@ -37,9 +38,19 @@ def open_backend(
             level = logging.DEBUG if isinstance(error, NoGpuError) else logging.INFO
             log.log(level, "Using ONNX Runtime, not TensorRT: %s.", error)
     cpu = CpuBackend(threads=threads, low_latency=low_latency)
+    if name in {"auto", "onnxruntime"} and has_cuda_provider():
+        backends.append(CudaProviderBackend())
+    if name == "openvino":
+        try:
+            backends.append(_checked_openvino(threads, low_latency))
+        except BackendError as error:
+            raise BackendError(f"Cannot use OpenVINO: {error}. Leave out --backend.") from error
+    # Live, frames are too few for its kernels to be worth their 180 MB.
+    elif name == "auto" and not low_latency:
+        backends.append(OpenVinoBackend(threads=threads))
     if name != "tensorrt":
-        backends += [CudaProviderBackend(), cpu] if has_cuda_provider() else [cpu]
-    return FirstThatLoads(backends, cpu)
+        backends.append(cpu)
+    return FirstThatLoads(backends, cpu, low_latency=low_latency)
 
 
 def every_backend(*, threads: int | None = None) -> dict[str, Callable[[], Backend]]:
@@ -47,25 +58,34 @@ def every_backend(*, threads: int | None = None) -> dict[str, Callable[[], Backe
     return {
         "tensorrt": TensorRtBackend,
         "onnxruntime cuda": CudaProviderBackend,
+        OPENVINO: partial(_checked_openvino, threads, True),
         CPU: partial(CpuBackend, threads=threads, low_latency=True),
     }
+
+
+def _checked_openvino(threads: int | None, low_latency: bool) -> Backend:
+    check_openvino()
+    return OpenVinoBackend(threads=threads, low_latency=low_latency)
 
 
 class FirstThatLoads:
     """Chooses for each graph, so that one which a GPU refuses does not cost the others theirs."""
 
-    def __init__(self, backends: Sequence[Backend], cpu: Backend) -> None:
+    def __init__(self, backends: Sequence[Backend], cpu: Backend, *, low_latency: bool) -> None:
         self._backends = backends
         self._cpu = cpu
         self.concurrency = backends[0].concurrency
+        self.batch = 1 if low_latency else backends[0].batch
 
     def load(self, folder: Path, spec: GraphSpec) -> Graph:
         *preferred, last = [self._cpu] if spec.cpu_only else self._backends
         for backend in preferred:
             try:
                 return backend.load(folder, spec)
+            except Unsuited:
+                continue
             except BackendError as error:
-                log.warning("%s Falling back to ONNX Runtime.", error)
+                log.warning("%s Falling back to the next backend.", error)
         try:
             return last.load(folder, spec)
         except BackendError as error:

@@ -4,12 +4,15 @@ import functools
 import hashlib
 import logging
 import shutil
+from collections.abc import Callable
 from pathlib import Path
+
+from filelock import FileLock
 
 from egosense.drafts import draft_of
 from egosense.errors import InputError
 from egosense.folders import cache_folder
-from egosense.runtime.backends.spec import GraphSpec
+from egosense.runtime.backends.spec import BackendError, GraphSpec
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +67,26 @@ def copy_graph(spec: GraphSpec, source: Path, target: Path) -> None:
     verify_files(source, spec)
     for name in spec.digests:
         shutil.copyfile(source / name, target / name)
+
+
+def derived_file(
+    spec: GraphSpec, form: str, made_by: object, write: Callable[[Path], None]
+) -> Path:
+    """Another form of a graph, from the cache. It is made again if damaged, or made otherwise."""
+    key = hashlib.sha256(repr(spec.digests).encode()).hexdigest()[:16]
+    path = cache_folder() / "converted" / f"{spec.name}-{key}.{form}"
+    receipt, maker = path.with_name(f"{path.name}.receipt"), repr(made_by)
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with FileLock(path.with_name(f"{path.name}.lock")):
+            digest, _, was_made_by = (read_whole(receipt) or b"").decode().partition(" ")
+            if not (was_made_by == maker and path.is_file() and has_digest(path, digest)):
+                with draft_of(path) as draft:
+                    write(draft)
+                write_whole(receipt, f"{digest_of(path)} {maker}".encode())
+    except OSError as error:
+        raise BackendError(f"cannot write to {path.parent} ({error.strerror})") from error
+    return path
 
 
 def write_whole(path: Path, content: bytes) -> None:

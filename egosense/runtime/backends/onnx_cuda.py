@@ -7,15 +7,17 @@ from pathlib import Path
 
 import onnxruntime
 
-from egosense.runtime.backends.files import verify_files
+from egosense.runtime.backends.files import derived_file, verify_files
 from egosense.runtime.backends.onnx_runtime import FATAL_ONLY, SessionGraph, session_options
 from egosense.runtime.backends.reference import Form, first_that_agrees
 from egosense.runtime.backends.shapes import gpu_cases
-from egosense.runtime.backends.spec import BackendError, Graph, GraphSpec
+from egosense.runtime.backends.spec import GPU_BATCH, BackendError, Graph, GraphSpec
 
 log = logging.getLogger(__name__)
 
 PROVIDER = "CUDAExecutionProvider"
+# Raise this when `to_half` changes what it writes.
+_HALF_VERSION = 1
 
 
 def has_cuda_provider() -> bool:
@@ -23,7 +25,7 @@ def has_cuda_provider() -> bool:
 
 
 class CudaProviderBackend:
-    concurrency = 1
+    concurrency, batch = 1, GPU_BATCH
 
     def __init__(self) -> None:
         if not has_cuda_provider():
@@ -33,15 +35,13 @@ class CudaProviderBackend:
         onnxruntime.set_default_logger_severity(FATAL_ONLY)
 
     def load(self, folder: Path, spec: GraphSpec) -> Graph:
-        from egosense.runtime.backends.half import to_half
-
         verify_files(folder, spec)
         path, options = folder / spec.file, session_options(threads=1)
         forms = [
             Form(
                 "onnxruntime cuda fp16",
                 "fp16",
-                lambda description: SessionGraph(to_half(path), options, description, PROVIDER),
+                lambda name: SessionGraph(half_file(folder, spec), options, name, PROVIDER),
             ),
             Form(
                 "onnxruntime cuda fp32",
@@ -53,6 +53,17 @@ class CudaProviderBackend:
 
     def close(self) -> None:
         """A session frees its GPU memory when its graph is dropped."""
+
+
+def half_file(folder: Path, spec: GraphSpec) -> Path:
+    """It is kept, since converting takes longer than a short video does."""
+
+    def convert_into(file: Path) -> None:
+        from egosense.runtime.backends.half import to_half
+
+        file.write_bytes(to_half(folder / spec.file))
+
+    return derived_file(spec, "fp16", _HALF_VERSION, convert_into)
 
 
 def _load_cuda_libraries() -> None:

@@ -89,6 +89,8 @@ class CpuBackend:
     which is less work in all, since none waits for the others after every operator.
     """
 
+    batch = 1
+
     def __init__(self, *, threads: int | None = None, low_latency: bool = False) -> None:
         self._threads = threads or default_threads()
         self._low_latency = low_latency
@@ -97,8 +99,9 @@ class CpuBackend:
     def load(self, folder: Path, spec: GraphSpec) -> Graph:
         verify_files(folder, spec)
         files: dict[Precision, str | None] = {"int8": spec.int8_file, "fp32": spec.file}
+        version = onnxruntime.__version__
         forms = [
-            Form(f"onnxruntime {each}", each, partial(self._open, spec, folder / name))
+            Form(f"onnxruntime {each}", each, partial(self._open, spec, folder / name), version)
             for each, name in files.items()
             if name
         ]

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import psutil
 
 from egosense.folders import cache_folder
@@ -70,6 +69,8 @@ class Form:
     precision: Precision
     # Takes the description.
     open: Callable[[str], Graph]
+    # Of its library, for a form whose check is remembered.
+    version: str = ""
 
 
 def first_that_agrees(
@@ -86,7 +87,7 @@ def first_that_agrees(
             if gpu_cases:
                 _check(graph, gpu_cases, form.precision)
             else:
-                _check_once_a_boot(graph, folder, spec, form.precision)
+                _check_once_a_boot(graph, folder, spec, form)
         except BackendError as failure:
             failures[form.description] = str(failure)
             continue
@@ -111,11 +112,11 @@ def _check(graph: Graph, cases: Sequence[Case], precision: Precision) -> None:
         )
 
 
-def _check_once_a_boot(graph: Graph, folder: Path, spec: GraphSpec, precision: Precision) -> None:
+def _check_once_a_boot(graph: Graph, folder: Path, spec: GraphSpec, form: Form) -> None:
     """The result depends on the files, the library and the processor, which a boot may change."""
-    subject = repr((platform.node(), spec, precision)).encode()
+    subject = repr((platform.node(), spec, form.description)).encode()
     stamp = cache_folder() / "verified" / hashlib.sha256(subject).hexdigest()
-    state = repr((psutil.boot_time(), onnxruntime.__version__)).encode()
+    state = repr((psutil.boot_time(), form.version)).encode()
     if read_whole(stamp) != state:
-        _check(graph, load_cases(folder / spec.reference), precision)
+        _check(graph, load_cases(folder / spec.reference), form.precision)
         write_whole(stamp, state)

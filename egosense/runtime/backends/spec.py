@@ -15,6 +15,7 @@ Precision = Literal["int8", "fp16", "fp32"]
 
 # The name of a first axis whose rows are independent, in every input and output.
 BATCH = "batch"
+GPU_BATCH = 16
 
 
 class Axis(Struct, frozen=True):
@@ -62,6 +63,10 @@ class BackendError(InputError):
     """This backend cannot run this graph here, though another might."""
 
 
+class Unsuited(BackendError):
+    """It is not meant for this graph or this machine, so there is nothing to warn of."""
+
+
 class Graph(Protocol):
     # Such as "onnxruntime int8": what really runs it.
     description: str
@@ -72,6 +77,8 @@ class Graph(Protocol):
 class Backend(Protocol):
     # How many frames are best encoded at the same time, each from a thread of its own.
     concurrency: int
+    # How many frames are best encoded in one call.
+    batch: int
 
     def load(self, folder: Path, spec: GraphSpec) -> Graph:
         """The fastest form of the graph that agrees with its reference outputs."""

@@ -15,7 +15,7 @@ from egosense.folders import cache_folder
 from egosense.runtime.backends.files import read_whole, verify_files, write_whole
 from egosense.runtime.backends.reference import Form, first_that_agrees
 from egosense.runtime.backends.shapes import gpu_cases
-from egosense.runtime.backends.spec import Arrays, Graph, GraphSpec, Precision
+from egosense.runtime.backends.spec import GPU_BATCH, Arrays, Graph, GraphSpec, Precision
 from egosense.runtime.backends.tensorrt.build import BUILD_VERSION, build_engine
 from egosense.runtime.backends.tensorrt.cuda import Gpu
 from egosense.runtime.backends.tensorrt.execution import Execution, KernelCache
@@ -39,7 +39,7 @@ class EngineGraph:
 
 
 class TensorRtBackend:
-    concurrency = 1
+    concurrency, batch = 1, GPU_BATCH
 
     def __init__(self) -> None:
         # The GPU first: importing TensorRT is slow, and pointless without one.

@@ -67,4 +67,4 @@ def test_an_engine_that_builds_but_cannot_load_gives_way_to_the_cpu(
         assert backend.load(tmp_path, write_graph(tmp_path)).description == "onnxruntime fp32"
     assert len(list(tmp_path.glob("cache/engines/*/*.engine"))) == 2
     assert "could not load the engine" in caplog.text
-    assert "Falling back to ONNX Runtime" in caplog.text
+    assert "Falling back to the next backend" in caplog.text
