@@ -155,7 +155,7 @@ def _keep(journal: JournalContext, catalog: Catalog, worn: Sequence[Labelled]) -
     """As `journal add` does, from windows that are already encoded."""
     for number, part in enumerate(worn):
         recording = Recording(id=f"{number:x}", source=str(number), began=1e9 + 1e4 * number)
-        writer = JournalWriter(journal.folder, journal.model, recording)
+        writer = JournalWriter(journal.folder, catalog, recording)
         interpreter = Interpreter(catalog, "")
         for window in part.windows:
             writer.offer(window, interpreter.interpret(window)[2])

@@ -4,6 +4,7 @@ import hashlib
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -136,10 +137,10 @@ def _add(
     sound = set(blocks).difference(lacking)
     new_parts = _worth_reading(spans.without(unread, [*_spans(blocks), *left_out]), recording)
     for span in new_parts:
-        _read(catalog(), source, span, JournalWriter(journal.folder, journal.model, recording))
+        _read(catalog(), source, span, JournalWriter(journal.folder, catalog(), recording))
     old_parts = _worth_reading(spans.without(_spans(lacking), _spans(sound)), recording)
     for span in old_parts:
-        writer = JournalWriter(journal.folder, journal.model, recording, replacing=lacking)
+        writer = JournalWriter(journal.folder, catalog(), recording, replacing=lacking)
         _read(catalog(), source, span, writer)
     has_moved = old and (old.began, old.is_timed) != (recording.began, recording.is_timed)
     if unread or old_parts or has_moved:
@@ -192,14 +193,18 @@ def _outcome(
 
 def _read(catalog: Catalog, source: Source, span: Span, writer: JournalWriter) -> None:
     start, end = span[0], span[1] if span[1] < source.duration else None
-    # The journal keeps windows that tile it, and no others are needed. These events are a stand-in
-    # for any part whose features the limit removes before it is decoded with hindsight.
-    options = RecognizerOptions(
-        windowing=Windowing(hop_seconds=Windowing().seconds), listener=writer
-    )
+    # The journal keeps windows that tile it, and no others are needed.
+    tiling = Windowing(hop_seconds=Windowing().seconds)
+    options = RecognizerOptions(windowing=tiling, listener=writer, windows_only=True)
     results = replay_source(catalog, source, options=options, start=start, end=end)
-    for _ in watched(results, source.name, source.duration):
-        pass
+    try:
+        for _ in watched(results, source.name, source.duration):
+            pass
+    except (InputError, KeyboardInterrupt):
+        # What was read of it is in the diary all the same.
+        with suppress(InputError):
+            writer.decode()
+        raise
 
 
 def _lacking(journal: JournalContext, blocks: Sequence[Block]) -> list[Block]:

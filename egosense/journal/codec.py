@@ -86,12 +86,14 @@ def _vector_type(width: int) -> np.dtype:
 
 def _quantise(rows: Floats, steps: int | Floats, *, is_smooth: bool = False) -> _Matrix:
     """A smooth signal is delta-coded in time. Others are coded around each channel's mean."""
+    # NumPy reduces a few long rows many times faster than a few long columns.
+    channels = np.ascontiguousarray(rows.T)
     # The floor bounds the codes of a channel that hardly varies.
-    spread = np.maximum(rows.std(axis=0) / steps, np.abs(rows).max(axis=0) / 16_000)
+    spread = np.maximum(channels.std(axis=1) / steps, np.abs(channels).max(axis=1) / 16_000)
     exponents = np.ceil(np.log2(spread.clip(1e-9)) - 0.5)
-    levels = (rows / 2**exponents).round().astype(np.int32)
-    offsets = levels[0] if is_smooth else levels.mean(axis=0).round()
-    codes = np.diff(levels, axis=0, prepend=levels[:1]).T if is_smooth else levels - offsets
+    levels = (channels / 2 ** exponents[:, None]).round().astype(np.int32)
+    offsets = levels[:, 0] if is_smooth else levels.mean(axis=1).round()
+    codes = np.diff(levels, prepend=levels[:, :1]) if is_smooth else levels.T - offsets
     return _Matrix(exponents.astype("i1").tobytes(), _planes(offsets), _planes(codes))
 
 

@@ -116,7 +116,7 @@ def score_spell(
     reader = TokenReader(store, model.bundle, SENSORS if model.spaces.shared else able)
     for length in lengths:
         parts = (spell.cut(reader, end - length, end).tokens for end in ends[sampled].tolist())
-        background[length] = [model.spaces.embed(tokens) for tokens in parts if tokens]
+        background[length] = model.spaces.embed_all([tokens for tokens in parts if tokens])
     scorer, viewpoint = scorer.with_background(background), Viewpoint()
 
     log_odds = np.full((len(ends), len(scorer.activities)), np.nan, np.float32)
@@ -161,7 +161,7 @@ def _score_segments(
             holds = np.searchsorted(changes, own) > np.searchsorted(changes, own - length)
             cuts = {n: whole.clipped(own[n] - length, own[n]).tokens for n in np.flatnonzero(holds)}
             if steps := [n for n, tokens in cuts.items() if tokens]:
-                scored = scorer.judges[length]([model.spaces.embed(cuts[n]) for n in steps])[0]
+                scored = scorer.judges[length](model.spaces.embed_all([cuts[n] for n in steps]))[0]
                 at = first + np.array(steps)[:, None], scorer.rows[length]
                 log_odds[at] = np.fmax(log_odds[at], scored)
     return Steps(np.maximum(ends - STEP_SECONDS, windows.starts[0]), ends, log_odds)

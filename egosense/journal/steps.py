@@ -28,19 +28,20 @@ class Movement(NamedTuple):
 def movement_in(windows: Sequence[EncodedWindow]) -> Movement:
     times, accel = _readings(windows)
     grid = np.arange(times[0], times[-1] + 0.5 / RATE, 1 / RATE)
-    magnitude = np.interp(grid, times, np.linalg.norm(accel, axis=1))
-    return Movement(_steady(grid[_peaks(_band_passed(magnitude))]), float(accel.std(axis=0).max()))
+    magnitude = np.interp(grid, times, np.linalg.norm(accel, axis=0))
+    return Movement(_steady(grid[_peaks(_band_passed(magnitude))]), float(accel.std(axis=1).max()))
 
 
 def _readings(windows: Sequence[EncodedWindow]) -> tuple[np.ndarray, np.ndarray]:
+    """Times, and a row for each axis."""
     spec, tokens = ImuSpec(), [window.tokens["imu"] for window in windows]
     offsets = (np.arange(spec.patch) - spec.patch // 2) / spec.rate
     middles = [w.start + each.times.astype(float) for w, each in zip(windows, tokens, strict=True)]
     times = (np.concatenate(middles)[:, None] + offsets).ravel()
-    accel = np.vstack([each.values.reshape(-1, IMU_CHANNELS)[:, :3] for each in tokens])
+    accel = np.vstack([each.values for each in tokens]).reshape(-1, IMU_CHANNELS).T[:3]
     # A recording's last window overlaps the one before.
     is_new = times >= np.maximum.accumulate(times)
-    return times[is_new], accel[is_new]
+    return times[is_new], accel.compress(is_new, axis=1)
 
 
 def _band_passed(signal: np.ndarray) -> np.ndarray:
@@ -62,5 +63,5 @@ def _steady(times: np.ndarray) -> np.ndarray:
     intervals = np.diff(times)
     breaks = intervals >= LONGEST_STEP_SECONDS
     breaks[1:] |= np.abs(np.diff(np.log(intervals))) > np.log(MOST_CHANGE_OF_PACE)
-    runs = np.split(times, np.flatnonzero(breaks) + 1)
-    return np.concatenate([times[:0], *(run for run in runs if len(run) >= LEAST_IN_A_ROW)])
+    runs = np.append(0, breaks.cumsum())[: len(times)]
+    return times[np.bincount(runs)[runs] >= LEAST_IN_A_ROW]

@@ -268,11 +268,13 @@ class JournalStore:
                     tables.drop_features(db, block.id)
         return before - self.size()
 
-    def trim(self, limit_bytes: int) -> None:
+    def trim(self, limit_bytes: int, *, sparing: Period | None = None) -> bool:
+        """False if it has stopped short, because features of that period would have gone next."""
         while self.size() > limit_bytes:
             with self.database.writing(is_change=False) as db:
-                if tables.trim(db, limit_bytes):
-                    return
+                if (fits := tables.trim(db, limit_bytes, sparing=sparing)) is not None:
+                    return fits
+        return True
 
     def room_since(self, limit_bytes: int) -> float:
         """Features from before this time would be the first that the limit removes."""

@@ -109,7 +109,8 @@ def save_windows(
 def save_vectors(
     db: sqlite3.Connection, block: int, windows: Sequence[EncodedWindow], spaces: Spaces
 ) -> None:
-    embedded = [window.vectors or spaces.embed(window.tokens) for window in windows]
+    made = iter(spaces.embed_all([window.tokens for window in windows if not window.vectors]))
+    embedded = [window.vectors or next(made) for window in windows]
     db.execute("DELETE FROM vectors WHERE block = ?", (block,))
     for space, first in {space: v for each in embedded for space, v in each.items()}.items():
         data = codec.pack_vectors(np.array([each.get(space, 0 * first) for each in embedded]))
@@ -201,10 +202,12 @@ def drop_empty_recordings(db: sqlite3.Connection) -> None:
     )
 
 
-def trim(db: sqlite3.Connection, limit_bytes: int, *, at_most: int = 64) -> bool:
+def trim(
+    db: sqlite3.Connection, limit_bytes: int, *, sparing: Period | None = None, at_most: int = 64
+) -> bool | None:
     """The oldest by the clock goes first, and the diary only after every feature and excerpt.
 
-    Says whether it fits now.
+    True once it fits, False if it has come to the spared period, and None if there is more to do.
     """
     for _ in range(at_most):
         pages, free, size = (
@@ -213,14 +216,17 @@ def trim(db: sqlite3.Connection, limit_bytes: int, *, at_most: int = 64) -> bool
         )
         if (pages - free) * size <= limit_bytes:
             return True
-        query = f"SELECT id, recording, start, end FROM blocks {OLDEST_FEATURES} LIMIT 1"
+        query = f"SELECT id, recording, zero, start, end FROM blocks {OLDEST_FEATURES} LIMIT 1"
         if oldest := db.execute(query).fetchone():
-            drop_features(db, oldest[0])
-            drop_excerpts(db, *oldest[1:])
+            block, recording, zero, start, end = oldest
+            if sparing and sparing.since <= zero + end <= sparing.until:
+                return False
+            drop_features(db, block)
+            drop_excerpts(db, recording, start, end)
         elif not any(_drop_oldest_rows(db, table) for table in ("excerpts", "blocks", "events")):
             drop_empty_recordings(db)
             return True
-    return False
+    return None
 
 
 def _drop_oldest_rows(db: sqlite3.Connection, table: str) -> int:

@@ -20,7 +20,6 @@ from egosense.journal.records import Event, Period, Recording
 from egosense.journal.settings import read_settings
 from egosense.journal.spells import LONGEST_SPELL_SECONDS
 from egosense.journal.store import Block, JournalStore
-from egosense.runtime.embedding.model import Model
 from egosense.runtime.interpreter import Judging
 from egosense.runtime.results import EventEnd, EventStart, Result
 from egosense.runtime.windows.tokens import EncodedWindow
@@ -37,6 +36,7 @@ MOST_WAITING = 16
 WARN_EVERY_SECONDS = 600.0
 # A live spell is decoded again each time that it has grown by this share.
 REDECODED_SHARE = 1 / 24
+_NEVER = Period(math.inf, -math.inf)
 
 
 @dataclass(slots=True)
@@ -52,11 +52,21 @@ class _Batch:
 class JournalWriter:
     """Of the overlapping windows that it is offered, it keeps those that tile the recording."""
 
+    # To a transaction, which costs as much as a minute of motion does.
+    batch_windows = 5 * tables.BLOCK_WINDOWS
+
     def __init__(
-        self, folder: Path, model: Model, recording: Recording, *, replacing: Sequence[Block] = ()
+        self,
+        folder: Path,
+        judging: Judging,
+        recording: Recording,
+        *,
+        replacing: Sequence[Block] = (),
     ) -> None:
         """`replacing` is for blocks that are read again. Their events stay as they are."""
-        self._folder, self._model, self._recording = folder, model, recording
+        self._folder, self._judging, self._recording = folder, judging, recording
+        # In Unix time, what has been stored and not yet decoded with hindsight.
+        self._undecoded = _NEVER
         self._replacing = replacing
         self._began_at = time.time()
         self._failure: InputError | None = None
@@ -78,7 +88,7 @@ class JournalWriter:
             self._keep(newest)
         self._newest = window
         self._note(results)
-        if len(self._batch.windows) >= tables.BLOCK_WINDOWS:
+        if len(self._batch.windows) >= self.batch_windows:
             self.flush()
 
     def purge(self, sensor: Sensor) -> None:
@@ -94,6 +104,13 @@ class JournalWriter:
         batch, self._batch = self._batch, _Batch(self._batch.zero)
         batch.events += self._open_pieces()
         self._send(batch)
+
+    def decode(self, *, brief: bool = True) -> None:
+        """Hindsight gives the events of all that was stored since the last time."""
+        if self._undecoded != _NEVER:
+            store = JournalStore(self._folder)
+            rewrite_diary(store, self._judging, self._undecoded, whole_spells=True, brief=brief)
+            self._undecoded = _NEVER
 
     def _keep(self, window: EncodedWindow) -> None:
         if window.end > self._kept_until:
@@ -132,10 +149,19 @@ class JournalWriter:
         except InputError as error:
             self._failure = error
             raise
-        store.trim(self._settings.limit_bytes)
+        # What the limit removes stays in the diary, so it is decoded before it goes.
+        self._note_undecoded([batch])
+        if not store.trim(self._settings.limit_bytes, sparing=self._undecoded):
+            self.decode()
+            store.trim(self._settings.limit_bytes)
+
+    def _note_undecoded(self, batches: Sequence[_Batch]) -> None:
+        times = [b.zero + at for b in batches for w in b.windows for at in (w.start, w.end + 1e-3)]
+        since, until = self._undecoded
+        self._undecoded = Period(min([since, *times]), max([until, *times]))
 
     def _write(self, db: sqlite3.Connection, batch: _Batch) -> None:
-        key, model = self._recording.id, self._model
+        key, model = self._recording.id, self._judging.model
         tables.save_recording(db, self._recording)
         if self._replacing:
             self._drop_replaced(db, batch)
@@ -171,14 +197,13 @@ class JournalWriter:
 class LiveJournalWriter(JournalWriter):
     """For a live run: it obeys the saved switch, writes on a thread, and survives a full disk."""
 
+    batch_windows = tables.BLOCK_WINDOWS
+
     def __init__(
         self, folder: Path, judging: Judging, run: str, zero: Callable[[], float], *, learn: bool
     ) -> None:
         """`zero` gives the Unix time of the run's second 0. `learn` is on until the next switch."""
-        super().__init__(folder, judging.model, Recording(id=run))
-        self._judging = judging
-        # In Unix time, what has been stored and still has only the events that were decided live.
-        self._undecoded = Period(math.inf, -math.inf)
+        super().__init__(folder, judging, Recording(id=run))
         self._zero = zero
         # `run --learn` lasts for as long as the saved settings stay as they were at the start.
         self._learning_under = self._settings if learn else None
@@ -264,20 +289,18 @@ class LiveJournalWriter(JournalWriter):
                     batches = [self._waiting.popleft() for _ in range(len(self._waiting))]
                 for batch in batches:
                     self._write(db, batch)
-            self._decode(store, batches, is_last=is_last)
+            self._decode_if_due(batches, is_last=is_last)
             store.trim(self._settings.limit_bytes)
         except (InputError, OSError) as error:
             if time.monotonic() - self._warned_at > WARN_EVERY_SECONDS:
                 self._warned_at = time.monotonic()
                 log.warning("The journal is missing the last minute. %s", error)
 
-    def _decode(self, store: JournalStore, batches: Sequence[_Batch], *, is_last: bool) -> None:
+    def _decode_if_due(self, batches: Sequence[_Batch], *, is_last: bool) -> None:
         """Hindsight replaces the live events. It redoes the whole spell, so ever less often."""
-        times = [b.zero + at for b in batches for w in b.windows for at in (w.start, w.end)]
+        self._note_undecoded(batches)
         since, until = self._undecoded
-        since, until = self._undecoded = Period(min([since, *times]), max([until, *times]))
         spell_seconds = min(self._kept_until, LONGEST_SPELL_SECONDS)
         if until > since and (is_last or until - since >= spell_seconds * REDECODED_SHARE):
             # Brief events gain little from hindsight, and would be nine tenths of its cost.
-            rewrite_diary(store, self._judging, self._undecoded, whole_spells=True, brief=False)
-            self._undecoded = Period(math.inf, -math.inf)
+            self.decode(brief=False)

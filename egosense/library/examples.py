@@ -121,19 +121,14 @@ class ExampleSamples:
             parts = parts_of(
                 windows, nearby, copies, kind=example.kind, length=length, split=is_split
             )
-            cached.views[view] = [(part, self._packed(window, part)) for part, window in parts]
+            embedded = self._model.spaces.embed_all([window.tokens for _, window in parts])
+            pairs = zip(parts, embedded, strict=True)
+            cached.views[view] = [(part, _packed(vectors, part)) for (part, _), vectors in pairs]
             # Outdated examples are tried again next time, when their files may be back.
             if not cached.summary.outdated:
                 fresh[example.id] = msgspec.msgpack.encode(cached)
         self._library.cache_vectors(fresh, identity)
         return found
-
-    def _packed(self, window: EncodedWindow, part: Part) -> dict[str, bytes]:
-        vectors = self._model.spaces.embed(window.tokens)
-        if part in OF_COPIES:
-            # It would be of the sound alone, where the take's is of all its sensors.
-            vectors.pop("shared", None)
-        return {space: vector.astype("<f2").tobytes() for space, vector in vectors.items()}
 
     def _windows(self, example: Example) -> list[EncodedWindow]:
         encoders = self._model.bundle.encoder_identities()
@@ -169,6 +164,13 @@ class ExampleSamples:
                     with_copies=example.kind == "example",
                 )
         return None
+
+
+def _packed(vectors: Vectors, part: Part) -> dict[str, bytes]:
+    if part in OF_COPIES:
+        # It would be of the sound alone, where the take's is of all its sensors.
+        vectors.pop("shared", None)
+    return {space: vector.astype("<f2").tobytes() for space, vector in vectors.items()}
 
 
 def _sounds(windows: Sequence[EncodedWindow]) -> list[Tokens]:

@@ -5,14 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from egosense.library.samples import MOST_PARTS, spread
-from egosense.runtime.scoring.activity import Sample
-from egosense.runtime.scoring.background import is_moving
+from egosense.runtime.attention import LONGEST_GESTURE_TAKE
+from egosense.runtime.scoring.activity import Activity, Sample
+from egosense.runtime.scoring.background import is_moving, is_still
 from egosense.runtime.scoring.vectors import SPACES, unit
 from egosense.runtime.windows.flow import DIRECTIONS, WIDTH
 from egosense.sensors.chunks import Floats
 
 # By how much, in cosine, the takes must be more alike.
 MARGIN = 0.05
+
+
+def is_a_gesture(activity: Activity, samples: Sequence[Sample]) -> bool:
+    """Whether its takes are short, and mostly of something that moves before a camera at rest."""
+    shown = [sample.vectors for sample in samples if sample.shows]
+    local = sum("movement" in own and not (is_moving(own) or is_still(own)) for own in shown)
+    return activity.longest_example_seconds <= LONGEST_GESTURE_TAKE and 2 * local > len(shown)
 
 
 def other_gestures(samples: Sequence[Sample]) -> list[Sample]:

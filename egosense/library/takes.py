@@ -8,6 +8,7 @@ from egosense.errors import InputError
 from egosense.library.copies import Listen, noisy_copies
 from egosense.library.records import Origin, Place, Take
 from egosense.library.samples import MOST_PARTS, spread
+from egosense.runtime.attention import attention_for_take
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.windows.audio import sound_in
 from egosense.runtime.windows.schedule import Span
@@ -48,7 +49,13 @@ def take_from_source(
     """It has no windows if no sensor was usable."""
     start, end = checked_span(source, start, end)
     windows = encode_span(
-        model.encoders, source, start=start, end=end, sensors=sensors, at_most=MAX_WINDOWS
+        model.encoders,
+        source,
+        start=start,
+        end=end,
+        sensors=sensors,
+        at_most=MAX_WINDOWS,
+        attention=attention_for_take(end - start),
     )
     path = source.path.absolute()
     origin = Origin(str(path), path.stat().st_size, start + source.offset, end + source.offset)

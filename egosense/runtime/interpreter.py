@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from egosense.runtime.attention import attention_after
 from egosense.runtime.decoding.hmm import MOTION_EDGE_SECONDS
 from egosense.runtime.decoding.live import LiveDecoder, Step
 from egosense.runtime.embedding.model import Model
@@ -13,6 +14,7 @@ from egosense.runtime.results import EventEnd, EventStart, WindowResult
 from egosense.runtime.scoring.background import RunBackground, Viewpoint
 from egosense.runtime.scoring.scorer import Judgement, Scorer
 from egosense.runtime.scoring.vectors import Vectors
+from egosense.runtime.windows.pictures import Attention
 from egosense.runtime.windows.segments import STEP_SECONDS, extent, levels, segments_of
 from egosense.runtime.windows.tokens import EncodedWindow, Tokens
 from egosense.sensors.names import SENSORS, Sensor
@@ -36,6 +38,8 @@ class Interpreter:
     def __init__(self, judging: Judging, source: str, run_id: str = "") -> None:
         self.background = RunBackground()
         self.events = LiveDecoder(source, run_id)
+        # How closely the camera's next frames should be looked at.
+        self.attention = Attention.DOUBTFUL
         self._viewpoint = Viewpoint()
         self._judging = judging
         self._source = source
@@ -50,13 +54,16 @@ class Interpreter:
             tokens.setdefault("video", held_look)
         spaces, scorer = self._judging.model.spaces, self.background.scorer(self._judging.scorer)
         seconds = window.end - max(self._last.end, window.start) or PHOTO_SECONDS
-        vectors = self._viewpoint.marked(spaces.embed(tokens), seconds)
+        is_whole = tokens.keys() == window.tokens.keys()
+        vectors = dict(window.vectors) if is_whole and window.vectors else spaces.embed(tokens)
+        vectors = self._viewpoint.marked(vectors, seconds)
         parts, segments = _segments(window, scorer, spaces)
         judgement = scorer.judge(vectors, segments)
-        if tokens.keys() == window.tokens.keys():
+        if is_whole:
             self.background.offer((window.start, window.end), vectors, segments)
         steps = self._steps(window, seconds, parts, scorer, judgement)
         events = self.events.update(scorer.activities, steps[0], steps[1:])
+        self.attention = attention_after(judgement, self.events.states)
         self._last = window
         return (
             vectors,
@@ -141,4 +148,4 @@ def _segments(
 ) -> tuple[dict[float, list[EncodedWindow]], dict[float, list[Vectors]]]:
     """For each length that a brief activity asks for, the window's parts and their vectors."""
     parts = {length: segments_of(window, length) for length in scorer.segment_lengths}
-    return parts, {n: [spaces.embed(part.tokens) for part in own] for n, own in parts.items()}
+    return parts, {n: spaces.embed_all([p.tokens for p in own]) for n, own in parts.items()}

@@ -8,12 +8,13 @@ from typing import Literal, Protocol
 
 import numpy as np
 
+from egosense.runtime.attention import LOOK_BACK_SECONDS, attention_for_take
 from egosense.runtime.camera_policy import OnDemandCamera
 from egosense.runtime.interpreter import Interpreter, Judging
-from egosense.runtime.results import EndReason, Result
-from egosense.runtime.scoring.vectors import WORN
+from egosense.runtime.results import EndReason, Result, WindowResult
 from egosense.runtime.threads import single_threaded
 from egosense.runtime.windows.audio import sound_in
+from egosense.runtime.windows.pictures import Attention
 from egosense.runtime.windows.schedule import Schedule, Span, Windowing
 from egosense.runtime.windows.state import OFF, SensorState
 from egosense.runtime.windows.stream import WindowStream
@@ -24,6 +25,8 @@ from egosense.sensors.names import SENSORS, Sensor
 RESTING = SensorState("off", "resting until it is needed")
 # Live, more frames than this waiting for the encoder means that it is behind.
 MAX_WAITING_FRAMES = 4
+# After it was behind, it looks no closer than usual for this long.
+BEHIND_SECONDS = 60.0
 # An older take has no noisy copies. This much is 12 MB at 48 kHz.
 SOUND_SECONDS = 65.0
 
@@ -55,6 +58,9 @@ class RecognizerOptions:
     # Set for a live run, so that its event ids differ from any other's.
     run_id: str = ""
     listener: Listener | None = None
+    # The listener decodes the windows itself. So they are scored only to direct the camera, and
+    # there are no events.
+    windows_only: bool = False
 
 
 class StreamRecognizer:
@@ -62,7 +68,7 @@ class StreamRecognizer:
         self, catalog: Judging, *, source: str, options: RecognizerOptions | None = None
     ) -> None:
         self.options = options = options or RecognizerOptions()
-        self.stream = WindowStream(catalog.model.encoders, options.sensors)
+        self.stream = WindowStream(catalog.model.encoders, options.sensors, Attention.STEADY)
         self.skipped_windows = 0
         self._schedule = Schedule(options.windowing, options.origin)
         self._interpreter = Interpreter(catalog, source, options.run_id)
@@ -71,6 +77,9 @@ class StreamRecognizer:
         self._history: deque[EncodedWindow] = deque()
         self._sound: deque[AudioChunk] = deque()
         self._forgotten: list[Span] = []
+        self._spaces, self._source = catalog.model.spaces, source
+        self._behind_at = -math.inf
+        self._attend(options.origin)
 
     @property
     def next_end(self) -> float:
@@ -118,10 +127,11 @@ class StreamRecognizer:
         if sensor == "video" and self._camera:
             self._camera.forget()
 
-    def hold_camera(self, *, at: float, until: float) -> None:
-        """Keep an on-demand camera open, as for a take. It still obeys the user's switch."""
+    def watch_take(self, start: float, end: float, *, at: float) -> None:
+        """Look closely, with an on-demand camera kept open. It still obeys the user's switch."""
+        self.stream.video.attend(attention_for_take(end - start), start, end)
         if self._camera and "video" in self._switched_on:
-            self._camera.hold_open(until)
+            self._camera.hold_open(end)
             self.stream.switch("video", on=True, at=at)
 
     def encode_ahead(self, *, at_most: int = MAX_WAITING_FRAMES) -> None:
@@ -136,14 +146,16 @@ class StreamRecognizer:
         """
         if live:
             self.skipped_windows += self._schedule.skip_to_newest(now)
+            self._behind_at = now
             self.encode_ahead(at_most=1)
-        return [result for span in self._schedule.due(now) for result in self._recognise(span)]
+        return self._recognise(self._schedule.due(now))
 
     def close(self, at: float, reason: EndReason = "source ended") -> list[Result]:
         """End every open event. A source's end also gets its last window."""
         spans = self._schedule.final(at) if reason == "source ended" else []
-        results = [result for span in spans for result in self._recognise(span)]
+        results = self._recognise(spans)
         ends = self._interpreter.events.close(at=at, reason=reason)
+        ends = [] if self.options.windows_only else ends
         if self.options.listener:
             self.options.listener.close(ends)
         return [*results, *ends]
@@ -176,19 +188,44 @@ class StreamRecognizer:
         return states
 
     @single_threaded()
-    def _recognise(self, span: Span) -> list[Result]:
-        window = self.stream.cut(*span)
-        self._remember(window)
+    def _recognise(self, spans: Sequence[Span]) -> list[Result]:
+        """Each window says how the next one's frames are seen. Without any, they go together."""
+        results: list[Result] = []
+        is_blind = not (self._camera or self.stream.video.has_frames)
+        for batch in [spans] if is_blind else [[span] for span in spans]:
+            windows = [self.stream.cut(*span) for span in batch]
+            embedded = self._spaces.embed_all([window.tokens for window in windows])
+            for window, vectors in zip(windows, embedded, strict=True):
+                self._remember(window)
+                results += self._interpret(replace(window, vectors=vectors))
+        return results
+
+    def _interpret(self, window: EncodedWindow) -> list[Result]:
+        listener, is_unheard = self.options.listener, self.options.windows_only
+        if is_unheard and "video" not in window.tokens:
+            if listener:
+                listener.offer(window, ())
+            return [
+                WindowResult(self._source, window.start, window.end, (*window.tokens,), None, {})
+            ]
         look = self._camera.held if self._camera else None
         vectors, result, events = self._interpreter.interpret(window, held_look=look)
         if self._camera and "video" in self._switched_on:
             self._camera.update(window, vectors, is_sure=result.activity is not None)
             self.stream.switch("video", on=self._camera.wanted, at=window.end)
-        if self.options.listener:
-            # With a held look, the vectors are of more than the window.
-            own = None if look else {space: v for space, v in vectors.items() if space != WORN}
-            self.options.listener.offer(replace(window, vectors=own), events)
+        self._attend(window.end)
+        events = [] if is_unheard else events
+        if listener:
+            listener.offer(window, events)
         return [result, *events]
+
+    def _attend(self, now: float) -> None:
+        attention = self._interpreter.attention
+        if now - self._behind_at < BEHIND_SECONDS:
+            attention = min(attention, Attention.DOUBTFUL)
+        for level, seconds in LOOK_BACK_SECONDS.items():
+            if level <= attention:
+                self.stream.video.attend(level, now - seconds, self._schedule.end_after(now))
 
     def _is_forgotten(self, window: EncodedWindow | AudioChunk) -> bool:
         return any(window.start < end and start < window.end for start, end in self._forgotten)

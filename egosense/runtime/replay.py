@@ -1,5 +1,6 @@
 """A recording through a recognizer at full speed: nothing is dropped, and it repeats exactly."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -7,18 +8,21 @@ from msgspec import structs
 
 from egosense.errors import InputError
 from egosense.progress import with_progress
+from egosense.runtime.attention import needs_every_frame
 from egosense.runtime.interpreter import Judging
 from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
 from egosense.runtime.results import Result, WindowResult
 from egosense.runtime.stepper import Stepper
 from egosense.runtime.windows.schedule import MAX_WINDOW_SECONDS
+from egosense.runtime.windows.state import STALE_SECONDS
 from egosense.runtime.windows.stream import read_chunks
 from egosense.sensors.chunks import Chunk
-from egosense.sensors.files.tracks import Source, Switch
+from egosense.sensors.files.tracks import Source, Switch, skimmed
 from egosense.wording import one_line
 
 # Windows trail the reading by this much, so that every encoder thread has a frame to work on.
 LOOKAHEAD_SECONDS = 12.0
+BATCH_WINDOWS, BATCH_SECONDS = 32, 160.0
 LONG_SOURCE_SECONDS = 30.0
 # After this long with no data every event has ended, and the rest of the pause gets no windows.
 PAUSE_SECONDS = 2 * MAX_WINDOW_SECONDS
@@ -36,8 +40,18 @@ def replay_source(
     first, stop = source.span(start, end)
     options = replace(options or RecognizerOptions(), origin=first)
     toggles = [*source.switches, *toggles]
+    if source.video and not needs_every_frame(catalog.model.bundle, catalog.scorer):
+        # Key frames are enough while each hop has one.
+        seconds = min(max(options.windowing.hop_seconds, STALE_SECONDS), options.windowing.seconds)
+        source = replace(source, video=skimmed(source.video, seconds))
+    # Switching a sensor off drops all of its chunk.
     chunks = read_chunks(
-        catalog.model.encoders, source, sensors=options.sensors, start=first, end=end
+        catalog.model.encoders,
+        source,
+        sensors=options.sensors,
+        start=first,
+        end=end,
+        in_blocks=not toggles,
     )
     recognizer = StreamRecognizer(catalog, source=source.name, options=options)
     for result in replay_chunks(recognizer, chunks, end=stop, toggles=toggles):
@@ -63,14 +77,19 @@ def replay_chunks(
     """`chunks` come in order of their start."""
     stepper = Stepper(recognizer, end=end, toggles=toggles)
     # An on-demand camera decides from each window whether the next frames are taken at all.
-    lag = LOOKAHEAD_SECONDS if recognizer.options.camera_policy == "always" else 0.0
+    is_on_demand = recognizer.options.camera_policy != "always"
+    lag = 0.0 if is_on_demand else max(LOOKAHEAD_SECONDS, recognizer.stream.video.batch_seconds)
+    hop = recognizer.options.windowing.hop_seconds
 
     def step(time: float) -> Iterator[Result]:
-        return stepper.step(time, skip=recognizer.next_end > read_until + PAUSE_SECONDS)
+        paused_from = read_until + PAUSE_SECONDS
+        if recognizer.next_end > paused_from:
+            return stepper.step(time, skip=True)
+        return stepper.step(min(time, paused_from), together=True)
 
     def step_until(time: float) -> Iterator[Result]:
         while stepper.deadline <= time and stepper.deadline < end:
-            yield from step(time)
+            yield from step(min(time, math.nextafter(end, -math.inf)))
 
     reached, read_until = 0.0, recognizer.options.origin
     try:
@@ -79,7 +98,11 @@ def replay_chunks(
             # A toggle acts on the chunks that follow it, so they cannot be read ahead of it.
             while stepper.next_toggle <= reached:
                 yield from step_until(stepper.next_toggle)
-            yield from step_until(reached - lag)
+            # With no frames to wait for, windows are gathered into batches.
+            is_sighted = is_on_demand or recognizer.stream.video.has_frames
+            gathered = 0 if is_sighted else min(BATCH_WINDOWS * hop, BATCH_SECONDS)
+            if stepper.deadline + gathered <= reached - lag:
+                yield from step_until(reached - lag)
             recognizer.read_ahead(chunk)
             read_until = max(read_until, chunk.end)
     except InputError:

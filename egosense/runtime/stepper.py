@@ -73,12 +73,19 @@ class Stepper:
         if self.recognizer.next_end <= self._end:
             self.recognizer.encode_ahead()
 
-    def step(self, complete_until: float, *, skip: bool = False) -> Iterator[Result]:
-        """Meet the deadline. When too far behind, or told to `skip`, meet the newest past one."""
+    def step(
+        self, complete_until: float, *, skip: bool = False, together: bool = False
+    ) -> Iterator[Result]:
+        """Meet the deadline. When too far behind, or told to `skip`, meet the newest past one.
+
+        `together` also meets those that follow it, up to a toggle or the end.
+        """
         next_end, hop = self.recognizer.next_end, self.recognizer.options.windowing.hop_seconds
         overdue = min(complete_until, self._end) - next_end
         is_behind = overdue >= (0 if skip else self._max_lag)
         until = round(next_end + overdue // hop * hop, DIGITS) if is_behind else self.deadline
+        if together and not is_behind:
+            until = max(until, min(complete_until, self.next_toggle, self._end))
         self._toggle_until(math.nextafter(until, -math.inf))
         # A photo's only frame is stamped at the source's end.
         self._push_before(until if until < self._end else math.inf)

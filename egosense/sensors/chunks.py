@@ -3,6 +3,7 @@
 Times are seconds from the start of the source or the run.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -29,6 +30,8 @@ class VideoFrame:
     aspect: float | None = None
     # For a photo that stands for a while: when it was taken, which its repeats share.
     taken: float | None = None
+    # For a frame that was not decoded, so that `rgb` is an earlier one's: what would decode it.
+    decode: Callable[[], Pixels] | None = None
 
     def __post_init__(self) -> None:
         if self.rgb.ndim != 3 or self.rgb.shape[2] != 3 or self.rgb.dtype != np.uint8:

@@ -119,7 +119,7 @@ class Teacher:
             start = round(service.now() + lesson.countdown, 3)
             end = round(start + seconds, 3)
             service.countdown = Countdown(shown_as, start, end)
-            service.ask(lambda: service.recognizer.hold_camera(at=service.now(), until=end))
+            service.ask(lambda: service.recognizer.watch_take(start, end, at=service.now()))
             while self._recognised_until() < end:
                 if self._cancelled.wait(POLL_SECONDS) or service.is_finished:
                     raise InputError("The take was cut short, so nothing was taught.")

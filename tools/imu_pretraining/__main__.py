@@ -16,11 +16,12 @@ from torch import Tensor
 
 from egosense.errors import InputError
 from egosense.runtime.backends.files import copy_graph
-from egosense.runtime.backends.spec import Axis
+from egosense.runtime.backends.spec import BATCH, Axis
 from egosense.runtime.bundle import ImuSpec
 from egosense.runtime.embedding.motion import (
     INDEX_NAME,
     MAX_PATCHES,
+    MOST_ROWS,
     SPACES,
     WEIGHTS_FOLDER,
     MotionWeights,
@@ -43,8 +44,9 @@ def write_weights(graph: MotionGraph, folder: Path) -> None:
         _made_up_window(7, size=3, has_gyro=False),
         _made_up_window(1, size=1),
     ]
-    inputs, *checks = ({"patches": window} for window in windows)
-    dynamic = {"patches": {1: Axis("patches", 1, MAX_PATCHES, MAX_PATCHES)}}
+    inputs, *checks = ({"patches": each} for each in [torch.cat(windows[:2]), *windows[2:]])
+    rows, patches = Axis(BATCH, 1, 1, MOST_ROWS), Axis("patches", 1, MAX_PATCHES, MAX_PATCHES)
+    dynamic = {"patches": {0: rows, 1: patches}}
     outputs = (*SPACES, "activities")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)

@@ -8,7 +8,7 @@ import numpy as np
 
 from egosense.api.diagnostics.finding import Finding
 from egosense.runtime.windows.audio import SILENT_LEVEL
-from egosense.runtime.windows.video import is_blank
+from egosense.runtime.windows.pictures import is_blank
 from egosense.sensors.chunks import GRAVITY, AudioChunk, Chunk, ImuChunk, VideoFrame
 from egosense.sensors.devices.choices import OPTION_NAMES, DeviceChoices
 from egosense.sensors.feed import DeviceStatus, Feed

@@ -33,6 +33,7 @@ class _Rewriter:
 
     def rewrite(self, node: onnx.NodeProto) -> None:
         x, *rest = node.input
+        results: list[Any]
         match node.op_type:
             case "DynamicQuantizeMatMul":
                 # OpenVINO's scales are fixed, so each row is brought to one size first.

@@ -113,6 +113,11 @@ class LiveDecoder:
                     said[track] = path.ongoing.activity.name
         return said
 
+    @property
+    def states(self) -> list[tuple[Chain, int]]:
+        """Each chain, and the state that it has committed to."""
+        return [(path.chain, path.state) for path in self._paths.values()]
+
     def update(
         self, activities: Sequence[Activity], window: Step, segments: Sequence[Step] = ()
     ) -> list[EventStart | EventEnd]:

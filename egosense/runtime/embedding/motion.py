@@ -1,6 +1,8 @@
 """The IMU's two spaces: how the wearer moves and how the sensor lies; and the built-in motions."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -8,9 +10,10 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from egosense.runtime.backends.onnx_runtime import RowGraph
 from egosense.runtime.backends.spec import Backend, GraphSpec
 from egosense.runtime.bundle import Bundle
-from egosense.runtime.scoring.vectors import unit
+from egosense.runtime.scoring.vectors import Vectors, unit
 from egosense.runtime.windows.segments import MOVING, motion_levels
 from egosense.runtime.windows.tokens import Tokens
 from egosense.sensors.chunks import Floats
@@ -20,6 +23,8 @@ INDEX_NAME = "index.json"
 SPACES = ("motion", "posture")
 # The longest window that the network learned from: 5 s.
 MAX_PATCHES = 20
+# In one call. More would no longer fit the processor's cache.
+MOST_ROWS = 32
 # What a body does when it does nothing else. The level of its motion tells them apart.
 FALLBACKS = ("still", "moving about")
 # The network's odds are softened for new people, and top out near 2 to 1 even for a clear walk.
@@ -52,34 +57,44 @@ class MotionSpaces:
         own = bundle.manifest.graphs.get("motion", packaged)
         self._graph = backend.load(folder, packaged)
         # A trained bundle's classes lie in the spaces of the graph that it was made with.
-        self._own_graph = None if own == packaged else backend.load(bundle.folder, own)
-        self._patch = bundle.manifest.imu.patch
+        self._own_graph = None if own == packaged else RowGraph(backend.load(bundle.folder, own))
 
-    def embed(self, tokens: Tokens) -> dict[str, Floats]:
+    def embed(self, tokens: Tokens) -> Vectors:
+        return self.embed_all([tokens])[0]
+
+    def embed_all(self, windows: Sequence[Tokens]) -> list[Vectors]:
         """Unit vectors: "motion" is the same however the sensor is mounted; "posture" is not.
 
         "motion_classes" holds the log-odds of each of `motion_class_names` against all else, and
         "level_classes" those of `FALLBACKS`.
         """
-        found = [self._embed_patches(part) for part in _in_parts(tokens.values)]
-        means = {
-            name: np.add.reduce([part[name][0] for part in found]) / len(found) for name in found[0]
-        }
-        spaces = {space: unit(means[space]) for space in SPACES}
-        level = float(np.mean(motion_levels(tokens).clip(1e-3, _LARGEST_READING)))
-        still = STILL_SLOPE * math.log(MOVING["imu"] / level)
-        levels = np.array([still, -still], np.float32)
-        slopes, offsets = _class_lines()
-        classes = slopes * means["activities"] + offsets
-        return spaces | {"motion_classes": classes, "level_classes": levels}
+        by_length, found = defaultdict(list), dict[int, Vectors]()
+        for number, tokens in enumerate(windows):
+            by_length[len(tokens.times)].append(number)
+        for own in by_length.values():
+            for numbers in (own[at : at + MOST_ROWS] for at in range(0, len(own), MOST_ROWS)):
+                rows = self._embed_alike(np.array([windows[n].values for n in numbers], np.float32))
+                found |= {n: {s: v[row] for s, v in rows.items()} for row, n in enumerate(numbers)}
+        return [found[number] for number in range(len(windows))]
 
-    def _embed_patches(self, patches: Floats) -> dict[str, np.ndarray]:
-        samples = patches.astype(np.float32).reshape(len(patches) * self._patch, -1)
+    def _embed_alike(self, patches: Floats) -> Vectors:
+        """(window, patch, value), to a row for each window in each space."""
+        found = [self._run(part) for part in _in_parts(patches)]
+        means = {name: np.mean([part[name] for part in found], axis=0) for name in found[0]}
+        spaces = {space: unit(means[space]) for space in SPACES}
+        levels = motion_levels(patches).clip(1e-3, _LARGEST_READING).mean(axis=1)
+        still = STILL_SLOPE * np.log(MOVING["imu"] / levels)
+        slopes, offsets = _class_lines()
+        return spaces | {
+            "motion_classes": slopes * means["activities"] + offsets,
+            "level_classes": np.stack([still, -still], axis=1, dtype=np.float32),
+        }
+
+    def _run(self, patches: Floats) -> dict[str, np.ndarray]:
+        samples = patches.clip(-_LARGEST_READING, _LARGEST_READING).reshape(len(patches), -1, 7)
         # A gyroscope that drops out would look like a sudden stop.
-        if samples[:, -1].min() < 1:
-            samples[:, 3:] = 0
-        samples = samples.clip(-_LARGEST_READING, _LARGEST_READING)
-        inputs = {"patches": samples.reshape(1, *patches.shape)}
+        samples[samples[..., -1].min(axis=1) < 1, :, 3:] = 0
+        inputs = {"patches": samples.reshape(patches.shape)}
         outputs = self._graph.run(inputs)
         if self._own_graph:
             own = self._own_graph.run(inputs)
@@ -108,7 +123,8 @@ def _packaged() -> MotionWeights:
 
 
 def _in_parts(patches: Floats) -> list[Floats]:
-    """A longer window as the fewest whole 5 s parts that cover it."""
-    count, last = math.ceil(len(patches) / MAX_PATCHES), max(len(patches) - MAX_PATCHES, 0)
+    """Longer windows as the fewest whole 5 s parts that cover them."""
+    length = patches.shape[1]
+    count, last = math.ceil(length / MAX_PATCHES), max(length - MAX_PATCHES, 0)
     starts = (round(last * part / max(count - 1, 1)) for part in range(count))
-    return [patches[start : start + MAX_PATCHES] for start in starts]
+    return [patches[:, start : start + MAX_PATCHES] for start in starts]

@@ -1,7 +1,7 @@
 """From a window's tokens to one unit vector in each space."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import msgspec
@@ -16,8 +16,8 @@ from egosense.runtime.scoring.vectors import SPACES, Vectors, unit
 from egosense.runtime.threads import single_threaded
 from egosense.runtime.windows.audio import rows_by_space
 from egosense.runtime.windows.encoders import Encoders
-from egosense.runtime.windows.flow import DIRECTIONS
-from egosense.runtime.windows.tokens import Tokens, WindowTokens
+from egosense.runtime.windows.flow import of_the_camera
+from egosense.runtime.windows.tokens import FLOW_GRID, Tokens, WindowTokens
 from egosense.sensors.chunks import Floats
 
 # Raise this when the same tokens would give other vectors.
@@ -49,18 +49,26 @@ class Spaces:
         # Vectors of one identity can be compared with each other.
         self.identity = digest.hexdigest()[:16]
 
-    @single_threaded()
     def embed(self, tokens: WindowTokens) -> Vectors:
-        vectors: Vectors = {}
-        if "video" in tokens:
-            vectors |= self._embed_video(tokens["video"])
-        if "audio" in tokens:
-            vectors |= self._embed_audio(tokens["audio"])
-        if "imu" in tokens:
-            vectors |= self._motion.embed(tokens["imu"])
-        if self.shared and tokens and (shared := self.shared.embed(tokens, vectors)) is not None:
-            vectors["shared"] = shared
-        return vectors
+        return self.embed_all([tokens])[0]
+
+    @single_threaded()
+    def embed_all(self, windows: Sequence[WindowTokens]) -> list[Vectors]:
+        """Motion costs half as much with many windows at once."""
+        moving = [tokens["imu"] for tokens in windows if "imu" in tokens]
+        motions, found = iter(self._motion.embed_all(moving) if moving else ()), []
+        for tokens in windows:
+            vectors: Vectors = {}
+            if "video" in tokens:
+                vectors |= self._embed_video(tokens["video"])
+            if "audio" in tokens:
+                vectors |= self._embed_audio(tokens["audio"])
+            if "imu" in tokens:
+                vectors |= next(motions)
+            if self.shared and tokens and (own := self.shared.embed(tokens, vectors)) is not None:
+                vectors["shared"] = own
+            found.append(vectors)
+        return found
 
     @cached_property
     def general_samples(self) -> list[Sample]:
@@ -127,8 +135,8 @@ def summarise_flow(histograms: Floats) -> Floats:
     amounts = histograms.sum(axis=1) + 1e-9
     progress = (amounts.cumsum() - amounts / 2) / amounts.sum()
     weights = (1 - 2 * np.abs(progress - PHASES[:, None])).clip(0)
-    cells = histograms.reshape(len(histograms), -1, DIRECTIONS).sum(axis=2).mean(axis=0)
-    whole_scene = STILL_FLOW, CAMERA_FLOW_WEIGHT * np.sort(cells)[len(cells) // 4] * len(cells)
+    camera = of_the_camera(histograms.mean(axis=0)) * FLOW_GRID**2
+    whole_scene = STILL_FLOW, CAMERA_FLOW_WEIGHT * camera
     # Square roots, so that the cosine is the Bhattacharyya coefficient.
     return unit(np.sqrt(np.append(weights @ histograms / len(histograms), whole_scene)))
 

@@ -64,6 +64,8 @@ class Activity:
     motion: str | None = None
     example_count: int = 0
     longest_example_seconds: float = 0.0
+    # Taught by a short movement before a camera at rest, which a few frames do not show.
+    is_gesture: bool = False
     # The label files that it was taught from. The names in one exclude each other.
     label_sets: frozenset[str] = frozenset()
     # Gives a unit row for each description. It is called only once a picture has to be judged,

@@ -88,11 +88,7 @@ class Viewpoint:
         self._seconds = kept * self._seconds + seconds
         self._moving_seconds = kept * self._moving_seconds + seconds * is_moving(window)
         # A picture that changes with no flow is the next photo of a camera that is carried about.
-        if (
-            self._last
-            and window["movement"][-2] > 0.99
-            and window["video"] @ self._last["video"] < 0.9
-        ):
+        if self._last and is_still(window) and window["video"] @ self._last["video"] < 0.9:
             self._moving_seconds = min(self._moving_seconds + PHOTO_WORTH_SECONDS, self._seconds)
         self._last = window
         is_worn = is_moving(window) or self._moving_seconds > self._seconds / 4
@@ -102,3 +98,7 @@ class Viewpoint:
 def is_moving(window: Vectors) -> bool:
     """The last two coordinates of "movement" are stillness and the camera's own motion."""
     return "movement" in window and bool(window["movement"][-1] > 0.5)
+
+
+def is_still(window: Vectors) -> bool:
+    return bool(window["movement"][-2] > 0.99)

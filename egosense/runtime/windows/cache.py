@@ -17,7 +17,7 @@ from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import SENSORS, Sensor
 
 # Raise this when the same recording would give other tokens.
-PREPROCESSING_VERSION = 5
+PREPROCESSING_VERSION = 6
 
 
 class TokenCache:

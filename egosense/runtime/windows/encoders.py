@@ -1,7 +1,8 @@
 """A bundle's frozen video and audio stages, the spectrum, and any further sound encoder."""
 
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import soxr
@@ -37,15 +38,24 @@ class Encoders:
             if sensor != "imu":
                 self._graph(sensor)
 
-    def start_frame(self, frame: Pixels) -> Future[Floats]:
-        """Encode it on another thread, while this one goes on to the next frames."""
-        loaded = self._video_loaded
+    def start_frames(self, frames: Sequence[Callable[[], Pixels]]) -> list[Future[Floats]]:
+        """Encode them on other threads, in the backend's batches, while this one goes on."""
+        loaded, size = self._video_loaded, self.backend.batch
+        tokens: list[Future[Floats]] = [Future() for _ in frames]
 
-        def encode() -> Floats:
+        def encode(part: slice) -> Floats:
+            pixels = [frame() for frame in frames[part]]
             loaded.result()
-            return self.encode_frames([frame])[0]
+            return self.encode_frames(pixels)
 
-        return self._workers.submit(encode)
+        def hand_out(part: slice, done: Future[Floats]) -> None:
+            failure = CancelledError() if done.cancelled() else done.exception()
+            for row, token in enumerate(tokens[part]):
+                token.set_exception(failure) if failure else token.set_result(done.result()[row])
+
+        for part in (slice(first, first + size) for first in range(0, len(frames), size)):
+            self._workers.submit(encode, part).add_done_callback(partial(hand_out, part))
+        return tokens
 
     def encode_frames(self, frames: Sequence[Pixels]) -> Floats:
         return self._graph("video").run({"frames": np.stack(frames)})["tokens"]

@@ -37,3 +37,9 @@ class FlowHistogram:
         votes /= (1 - _NEIGHBOUR) * (speed + 1)
         cells = _CELL_MEANS @ votes.reshape(DIRECTIONS, SIZE, SIZE) @ _CELL_MEANS.T
         return cells.transpose(1, 2, 0).ravel()
+
+
+def of_the_camera(histogram: Floats) -> float:
+    """The flow that three cells in four have, which is the camera's own motion."""
+    cells = histogram.reshape(-1, DIRECTIONS).sum(axis=1)
+    return float(np.sort(cells)[len(cells) // 4])

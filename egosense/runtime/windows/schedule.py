@@ -38,6 +38,10 @@ class Schedule:
     def next_end(self) -> float:
         return round(self._origin + (self._hops + 1) * self._windowing.hop_seconds, DIGITS)
 
+    def end_after(self, time: float) -> float:
+        """Of the window that follows one that ended then."""
+        return round(time + self._windowing.hop_seconds, DIGITS)
+
     def covers(self, time: float) -> bool:
         """Whether a window has this time in it. A hop longer than a window leaves gaps."""
         hop = self._windowing.hop_seconds

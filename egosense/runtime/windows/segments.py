@@ -35,7 +35,7 @@ LEAST_MOTION_PEAK = 2.0
 def levels(sensor: Sensor, tokens: Tokens) -> Floats | None:
     """For each token: the share of the picture that moves, dBFS, or RMS acceleration in m/s²."""
     if sensor == "imu":
-        return motion_levels(tokens)
+        return motion_levels(tokens.values)
     if tokens.descriptors is None:
         return None
     if sensor == "audio":
@@ -43,9 +43,10 @@ def levels(sensor: Sensor, tokens: Tokens) -> Floats | None:
     return tokens.descriptors.sum(axis=1) / FLOW_GRID**2
 
 
-def motion_levels(tokens: Tokens) -> Floats:
-    by_axis = tokens.values.reshape(len(tokens.times), -1, 7)[..., :3].swapaxes(1, 2)
-    return np.sqrt(np.ascontiguousarray(by_axis, float).var(axis=2).sum(axis=1))
+def motion_levels(patches: Floats) -> Floats:
+    """Each patch, along the last axis, becomes its RMS acceleration."""
+    by_axis = patches.reshape(*patches.shape[:-1], -1, 7)[..., :3].swapaxes(-1, -2)
+    return np.sqrt(np.ascontiguousarray(by_axis, float).var(axis=-1).sum(axis=-1))
 
 
 def active_spans(windows: Sequence[EncodedWindow]) -> list[Span]:

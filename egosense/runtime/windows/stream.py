@@ -11,6 +11,7 @@ from egosense.runtime.threads import single_threaded
 from egosense.runtime.windows.audio import AudioBuffer
 from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.imu import ImuBuffer
+from egosense.runtime.windows.pictures import Attention
 from egosense.runtime.windows.schedule import Span, covering_spans
 from egosense.runtime.windows.state import OFF, SensorState
 from egosense.runtime.windows.tokens import EncodedWindow
@@ -25,8 +26,13 @@ CHUNKS_READ_AHEAD = 64
 class WindowStream:
     """Buffers the sensors that are on, and cuts windows from them."""
 
-    def __init__(self, encoders: Encoders, sensors: Iterable[Sensor] = SENSORS) -> None:
-        self.video = VideoBuffer(encoders)
+    def __init__(
+        self,
+        encoders: Encoders,
+        sensors: Iterable[Sensor] = SENSORS,
+        attention: Attention = Attention.DOUBTFUL,
+    ) -> None:
+        self.video = VideoBuffer(encoders, attention)
         self.audio = AudioBuffer(encoders)
         self.imu = ImuBuffer(encoders.bundle.manifest.imu)
         # Chunks that held NaN or infinity.
@@ -84,11 +90,17 @@ def read_chunks(
     sensors: Sequence[Sensor],
     start: float,
     end: float | None,
+    in_blocks: bool = False,
 ) -> Iterator[Chunk]:
     """A source's chunks, with frames at the rate and size that the bundle asks for."""
     video = encoders.bundle.manifest.video
     chunks = source.chunks(
-        sensors=tuple(sensors), start=start, end=end, frame_rate=video.rate, frame_size=video.size
+        sensors=tuple(sensors),
+        start=start,
+        end=end,
+        frame_rate=video.rate,
+        frame_size=video.size,
+        in_blocks=in_blocks,
     )
     return _read_ahead(chunks) if "video" in sensors and source.video else chunks
 
@@ -119,13 +131,14 @@ def encode_span(
     seconds: float = 5.0,
     hop_seconds: float = 2.5,
     at_most: int | None = None,
+    attention: Attention = Attention.DOUBTFUL,
 ) -> Iterator[EncodedWindow]:
     """Whole windows that cover a span. Those with no usable sensor are left out."""
     start = start or 0.0
     stop = source.duration if end is None else min(end, source.duration)
     spans = covering_spans(start, stop, seconds=seconds, hop_seconds=hop_seconds, at_most=at_most)
-    chunks = read_chunks(encoders, source, sensors=sensors, start=start, end=end)
-    windows = encode_chunks(WindowStream(encoders, sensors), chunks, spans)
+    chunks = read_chunks(encoders, source, sensors=sensors, start=start, end=end, in_blocks=True)
+    windows = encode_chunks(WindowStream(encoders, sensors, attention), chunks, spans)
     return (window for window in windows if window.tokens)
 
 

@@ -2,8 +2,10 @@
 
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ from egosense.errors import InputError
 from egosense.sensors.files.formats import MEDIA_SUFFIXES, NotARecording
 from egosense.sensors.zips import Stored, name_of
 
+# A smaller picture takes next to no time to decode.
+LARGE_HEIGHT = 600
 # Cameras write tags in any encoding. PyAV 19, which needs Python 3.12, accepts them by itself and
 # no longer has this option.
 _ANY_TAGS: dict[str, Any] = (
@@ -64,36 +68,60 @@ def time_zero(container: InputContainer) -> float:
     return max(0, container.start_time or 0) / av.time_base
 
 
-def decode_from(
-    path: Stored, index: int, start: float, *, is_unneeded: Callable[[float], bool] | None = None
-) -> Iterator[tuple[float | None, Any]]:
-    """One stream's frames and their times, from the last key frame before `start`.
+def decode_from(path: Stored, index: int, start: float) -> Iterator[tuple[float | None, Any]]:
+    """One stream's frames and their times, from the last key frame before `start`."""
+    with opened_at(path, index, start) as reader:
+        yield from reader.decode(reader.packets)
 
-    A picture whose time `is_unneeded` is left out, unless others are predicted from it.
-    """
+
+@contextmanager
+def opened_at(path: Stored, index: int, start: float) -> Iterator["StreamReader"]:
     with open_container(path) as container:
         stream, zero = only_stream(container, index), time_zero(container)
-        if stream.type == "video" and stream.codec_context.height > 600:
+        if stream.type == "video" and stream.codec_context.height > LARGE_HEIGHT:
             stream.codec_context.thread_type = "AUTO"
         if start > 0:
             # A transport stream has no index, and lands wherever it is asked to.
             early = 10 if container.format.name == "mpegts" else 0
             container.seek(int((start - early + zero) / stream.time_base), stream=stream)
-        decoded = failed = 0
-        for packet in container.demux(stream):
+        yield StreamReader(container.demux(stream), stream.codec_context, stream.time_base, zero)
+
+
+@dataclass(slots=True)
+class StreamReader:
+    packets: Iterator[av.Packet]
+    codec: Any
+    time_base: Fraction
+    zero: float
+    _decoded: int = 0
+    _failed: int = 0
+
+    def time_of(self, item: Any) -> float | None:
+        """Of a packet or a frame."""
+        base = self.time_base
+        return (
+            None if item.pts is None else item.pts * base.numerator / base.denominator - self.zero
+        )
+
+    def decode(
+        self,
+        packets: Iterable[av.Packet | None],
+        is_unneeded: Callable[[float], bool] | None = None,
+    ) -> Iterator[tuple[float | None, Any]]:
+        """A picture whose time `is_unneeded` is left out, unless others are predicted from it."""
+        for packet in packets:
             if is_unneeded:
-                unneeded = packet.pts is not None and is_unneeded(
-                    packet.pts * stream.time_base - zero
-                )
-                stream.codec_context.skip_frame = "NONREF" if unneeded else "DEFAULT"
+                time = None if packet is None else self.time_of(packet)
+                unneeded = time is not None and is_unneeded(time)
+                self.codec.skip_frame = "NONREF" if unneeded else "DEFAULT"
             try:
-                frames = packet.decode()
+                frames = self.codec.decode(packet)
             except av.InvalidDataError:
                 # One damaged packet is a glitch; a file of them is not a recording.
-                failed += 1
-                if failed > 25 + decoded // 10:
+                self._failed += 1
+                if self._failed > 25 + self._decoded // 10:
                     raise
                 continue
             for frame in frames:
-                decoded += 1
-                yield None if frame.time is None else frame.time - zero, frame
+                self._decoded += 1
+                yield self.time_of(frame), frame

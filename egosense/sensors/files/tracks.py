@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar, runtime_checkable
 
 from egosense.errors import InputError
 from egosense.sensors.began import UNDATED, Began
@@ -28,6 +28,16 @@ class Pictures(Track, Protocol):
     def frames(
         self, start: float, end: float, *, rate: float, size: int
     ) -> Iterator[VideoFrame]: ...
+
+
+@runtime_checkable
+class Skimmable(Protocol):
+    def skimmed(self, seconds: float) -> Pictures:
+        """The same, where up to this long before each key frame need not be decoded."""
+
+
+def skimmed(pictures: Pictures, seconds: float) -> Pictures:
+    return pictures.skimmed(seconds) if isinstance(pictures, Skimmable) else pictures
 
 
 class Sound(Track, Protocol):
@@ -125,8 +135,12 @@ class Source:
         end: float | None = None,
         frame_rate: float = 4.0,
         frame_size: int = 224,
+        in_blocks: bool = False,
     ) -> Iterator[Chunk]:
-        """Everything from `start` to before `end`, in order of its start."""
+        """Everything from `start` to before `end`, in order of its start.
+
+        `in_blocks` gives motion many seconds at a time, and not in the small pieces of a device.
+        """
         wanted = set(sensors)
         end = min(math.inf if end is None else end, self.duration)
         streams: list[Iterator[Chunk]] = []
@@ -135,7 +149,7 @@ class Source:
         if self.audio and "audio" in wanted:
             streams.append(self.audio.chunks(start, end))
         if self.imu and "imu" in wanted:
-            streams.append(self.imu.chunks(start, end))
+            streams.append((self.imu.blocks if in_blocks else self.imu.chunks)(start, end))
         return heapq.merge(*streams, key=lambda chunk: chunk.start)
 
 
@@ -165,6 +179,9 @@ class _Joined(Generic[T]):
 
 
 class JoinedPictures(_Joined[Pictures]):
+    def skimmed(self, seconds: float) -> Pictures:
+        return JoinedPictures(tuple((at, skimmed(part, seconds)) for at, part in self.parts))
+
     def frames(self, start: float, end: float, *, rate: float, size: int) -> Iterator[VideoFrame]:
         for at, part in self._within(start, end):
             for frame in part.frames(max(0, start - at), end - at, rate=rate, size=size):

@@ -4,7 +4,8 @@ import math
 import struct
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import av
@@ -13,7 +14,8 @@ from av.video.reformatter import VideoReformatter
 
 from egosense.sensors.chunks import Pixels, VideoFrame
 from egosense.sensors.files import hdr
-from egosense.sensors.files.container import decode_from
+from egosense.sensors.files.container import LARGE_HEIGHT, opened_at
+from egosense.sensors.files.skimming import Skimmer, Skipped
 from egosense.sensors.zips import Stored
 
 # Containers round time stamps to the millisecond.
@@ -40,32 +42,53 @@ class VideoTrack:
     is_stereo: bool = False
     # Spans that hold no real picture.
     blanks: tuple[tuple[float, float], ...] = ()
+    # Up to this long before a key frame need not be decoded.
+    skip_seconds: float = 0.0
+
+    def skimmed(self, seconds: float) -> "VideoTrack":
+        return replace(self, skip_seconds=seconds) if self.height > LARGE_HEIGHT else self
 
     def frames(self, start: float, end: float, *, rate: float, size: int) -> Iterator[VideoFrame]:
         """The first picture after each tick, 1 / `rate` apart from zero, so seeks change none."""
-        reformatter = VideoReformatter()
+        reformatter, skimmer = VideoReformatter(), Skimmer(self.skip_seconds)
         if self.rate < 1.5 * rate:
             # Already about as sparse: jitter must not put two frames on one tick and lose one.
             rate *= 2
         tick = math.floor(start * rate)
         time = -1 / self.rate
-        matrix = None
-        decoded = decode_from(
-            self.path, self.stream_index, tick / rate, is_unneeded=_Unneeded(rate)
-        )
-        for stamp, frame in decoded:
-            time = time + 1 / self.rate if stamp is None else stamp
-            if time >= end:
-                return
-            if (time + _STAMP_ROUNDING) * rate < tick:
-                continue
-            tick = math.floor((time + _STAMP_ROUNDING) * rate) + 1
-            if time >= start and not any(low <= time < high for low, high in self.blanks):
-                matrix = matrix or _display_matrix(frame)
-                picture = _as_shown(self._picture(frame, reformatter, size), matrix)
-                aspect = frame.width / frame.height / (2 if self.is_stereo else 1)
-                is_sideways = abs(matrix[1]) > abs(matrix[0])
-                yield VideoFrame(time, picture, 1 / aspect if is_sideways else aspect)
+        matrix: tuple[int, ...] = ()
+        shown = None
+
+        def decoded_late(skipped: Skipped, stand_in: Pixels) -> Pixels:
+            if (frame := skipped.decode()) is None:
+                return stand_in
+            return _as_shown(self._picture(frame, VideoReformatter(), size), matrix)
+
+        with opened_at(self.path, self.stream_index, tick / rate) as reader:
+            for stamp, frame in skimmer.frames(reader, _Unneeded(rate)):
+                time = time + 1 / self.rate if stamp is None else stamp
+                if time >= end:
+                    return
+                is_skipped = isinstance(frame, Skipped)
+                # A key frame that follows skipped ones is shown, though its tick has been.
+                is_awaited = shown and shown.decode and not is_skipped and time > shown.start
+                if (time + _STAMP_ROUNDING) * rate < tick and not is_awaited:
+                    continue
+                tick = math.floor((time + _STAMP_ROUNDING) * rate) + 1
+                if time < start or any(low <= time < high for low, high in self.blanks):
+                    shown = None
+                elif not is_skipped:
+                    matrix = matrix or _display_matrix(frame)
+                    picture = _as_shown(self._picture(frame, reformatter, size), matrix)
+                    aspect = frame.width / frame.height / (2 if self.is_stereo else 1)
+                    is_sideways = abs(matrix[1]) > abs(matrix[0])
+                    skimmer.see(time, picture)
+                    yield (
+                        shown := VideoFrame(time, picture, 1 / aspect if is_sideways else aspect)
+                    )
+                elif shown:
+                    decode = partial(decoded_late, frame, shown.rgb)
+                    yield (shown := replace(shown, start=time, decode=decode))
 
     def _picture(self, frame: av.VideoFrame, reformatter: VideoReformatter, size: int) -> Pixels:
         width = 2 * size if self.is_stereo else size
