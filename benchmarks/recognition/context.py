@@ -1,5 +1,6 @@
 """What the accuracy benchmarks share: one model, throwaway libraries, and encoded clips."""
 
+import hashlib
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -16,23 +18,27 @@ from egosense.library.records import Lesson, Take
 from egosense.library.store import LibraryStore
 from egosense.library.takes import MAX_WINDOWS, copied, listen_to
 from egosense.library.teaching import teach_all
+from egosense.runtime.attention import attention_for_take
 from egosense.runtime.embedding.model import Model
 from egosense.runtime.interpreter import Interpreter, judge_window
+from egosense.runtime.recognizer import RecognizerOptions, StreamRecognizer
+from egosense.runtime.replay import replay_chunks
 from egosense.runtime.results import Result
 from egosense.runtime.windows.cache import TokenCache
+from egosense.runtime.windows.pictures import Attention
 from egosense.runtime.windows.schedule import Schedule, Windowing
 from egosense.runtime.windows.stream import WindowStream, encode_chunks
 from egosense.runtime.windows.tokens import EncodedWindow
-from egosense.sensors.chunks import Chunk
+from egosense.sensors.chunks import Chunk, Floats, Pixels
 from egosense.sensors.files.manifest import ManifestRow, read_manifest
-from egosense.sensors.names import Sensor
+from egosense.sensors.names import SENSORS, Sensor
 from egosense.sensors.opening import open_source
 from tools.calibration.recordings import is_for_fitting
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Clip:
-    """The windows that `teach` stores. Of a clip up to 5 s, that is also `replay`'s last window."""
+    """Windows that cover it. Of a clip up to 5 s, that is the last window of a replay in doubt."""
 
     row: ManifestRow
     windows: Sequence[EncodedWindow]
@@ -51,6 +57,9 @@ class BenchmarkContext:
     on_training_rows: bool = False
     _libraries: Iterator[int] = field(default_factory=itertools.count)
     _copies: dict[tuple, Sequence[EncodedWindow]] = field(default_factory=dict)
+    _takes: dict[tuple, Sequence[EncodedWindow]] = field(default_factory=dict)
+    _decoded: dict[Path, tuple[list[Chunk], float]] = field(default_factory=dict)
+    _tokens: dict[bytes, Floats] = field(default_factory=dict)
 
     def rows(self, name: str, split: str = "train") -> list[ManifestRow]:
         rows = read_manifest(self.data / name / "manifest.csv")
@@ -90,13 +99,46 @@ class BenchmarkContext:
         for clip in (clip for clip in clips if clip.windows):
             counts[clip.row.label] += 1
             is_copied = counts[clip.row.label] <= MOST_COPIED_EXAMPLES
-            take = Take(clip.windows, copies=self._copies_of(clip) if is_copied else ())
+            take = Take(self.take_of(clip), copies=self._copies_of(clip) if is_copied else ())
             lessons.append(Lesson(clip.row.label, take, label_set=label_set))
-        lessons += [Lesson(None, Take(c.windows), "background") for c in background if c.windows]
+        lessons += [
+            Lesson(None, Take(self.take_of(c)), "background") for c in background if c.windows
+        ]
         if lessons:
             teach_all(catalog, lessons, use_words=words, review=False)
         yield catalog
         path.unlink()
+
+    def take_of(self, clip: Clip) -> Sequence[EncodedWindow]:
+        """The windows that `teach` stores, which looks closer at a short video."""
+        row, sensors = clip.row, {sensor for window in clip.windows for sensor in window.tokens}
+        attention = attention_for_take(clip.windows[-1].end - clip.windows[0].start)
+        if "video" not in sensors or attention == Attention.DOUBTFUL:
+            return clip.windows
+        if (key := (row.path, row.start, row.end)) not in self._takes:
+            cache = TokenCache(self.model.encoders, attention=attention)
+            self._takes[key] = cache.windows(open_source(str(row.path)), row.start, row.end)
+        return [window.only(sensors) for window in self._takes[key]]
+
+    def replayed(
+        self, catalog: Catalog, path: Path, sensors: Sequence[Sensor] = SENSORS
+    ) -> list[Result]:
+        """The library decides which frames are encoded, so only each frame's token is reused."""
+        if path not in self._decoded:
+            source = open_source(str(path), warn=False)
+            self._decoded[path] = list(source.chunks()), source.duration
+        (chunks, end), encoders = self._decoded[path], self.model.encoders
+        encode = encoders.encode_frames
+
+        def remembered(frames: Sequence[Pixels]) -> Floats:
+            if (key := hashlib.sha1(np.stack(frames).data).digest()) not in self._tokens:
+                self._tokens[key] = encode(frames)
+            return self._tokens[key]
+
+        options = RecognizerOptions(sensors=tuple(sensors))
+        recognizer = StreamRecognizer(catalog, source=path.name, options=options)
+        with mock.patch.object(encoders, "encode_frames", remembered):
+            return list(replay_chunks(recognizer, chunks, end=end))
 
     def _copies_of(self, clip: Clip) -> Sequence[EncodedWindow]:
         if not any("audio" in window.tokens for window in clip.windows):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.recognition.context import BenchmarkContext, replay
+from benchmarks.recognition.context import BenchmarkContext
 from egosense.api.journal import Journal
 from egosense.journal.context import JournalContext
 from egosense.journal.records import Entry
@@ -106,14 +106,14 @@ def places(context: BenchmarkContext) -> None:
     folder, said = context.data / "first_person", []
     with (folder / "manifest.csv").open(newline="") as file, context.taught([], None) as catalog:
         for row in (row for row in csv.DictReader(file) if row["place"]):
-            results = replay(catalog, context.windows_of(folder / row["path"]))
+            results = context.replayed(catalog, folder / row["path"])
             last = [result for result in results if isinstance(result, WindowResult)][-1]
             said.append((row["place"], last.tracks["place"]))
         right, wrong = (sum((a == b) == same for a, b in said if b) for same in (True, False))
         print(f"first_person: {right} of {len(said)} places right, {wrong} wrong")
         for name in ("house", "boxcarry"):
             paths = sorted((context.data / name).glob("*.mp4"))
-            results = [r for path in paths for r in replay(catalog, context.windows_of(path))]
+            results = [r for path in paths for r in context.replayed(catalog, path)]
             events = Counter(r.activity for r in results if isinstance(r, EventStart))
             print(f"{name}, live events: {dict(events)}")
     journal, rows = _new_journal(context), context.rows("house", "test")

@@ -13,8 +13,10 @@ from benchmarks.recognition.context import (
     truth_of,
     with_interval,
 )
+from egosense.library.catalog import Catalog
 from egosense.library.records import Take
 from egosense.library.teaching import teach
+from egosense.runtime.results import WindowResult
 from egosense.sensors.names import Sensor
 
 EPISODES = 100
@@ -119,11 +121,21 @@ def _repeat(
     untaught = list({c.row.label: c for c in clips if c.row.label not in names}.values())
     with context.taught([c for own in takes for c in own[:shots]], names, words=False) as catalog:
         if background:
-            idle = Take([window for clip in untaught[1::2] for window in clip.windows])
+            idle = Take([window for clip in untaught[1::2] for window in context.take_of(clip)])
             teach(catalog, None, idle, kind="background")
-        others = context.scores(catalog, untaught[::2]).max(axis=1) >= 0.5
-        scores, truth = context.scores(catalog, queries), truth_of(queries, names)
+        others = _last_scores(context, catalog, untaught[::2]).max(axis=1) >= 0.5
+        scores, truth = _last_scores(context, catalog, queries), truth_of(queries, names)
     return top_1(scores, truth), top_1(scores * (scores >= 0.5), truth), 100 * others.mean()
+
+
+def _last_scores(context: BenchmarkContext, catalog: Catalog, clips: Sequence[Clip]) -> np.ndarray:
+    """(clip, activity), from the last window of each one's replay."""
+    rows = []
+    for clip in clips:
+        results = context.replayed(catalog, clip.row.path, list(clip.windows[-1].tokens))
+        last = [result for result in results if isinstance(result, WindowResult)][-1]
+        rows.append([last.scores.get(each.name, 0) for each in catalog.scorer.activities])
+    return np.array(rows)
 
 
 def _open_set_area(context: BenchmarkContext, episode: Episode) -> float:

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from benchmarks.recognition.context import BenchmarkContext, labels_of, replay, top_1, truth_of
+from benchmarks.recognition.context import BenchmarkContext, labels_of, top_1, truth_of
 from egosense.runtime.replay import replay_source
 from egosense.runtime.results import EventStart, WindowResult
 from egosense.sensors.opening import open_source
@@ -48,9 +48,9 @@ def everyday(context: BenchmarkContext) -> None:
     """Clips of daily life, a third of which show none of the names. Each is judged whole."""
     with (context.data / "first_person" / "manifest.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
-    clips = [context.windows_of(context.data / "first_person" / row["path"]) for row in rows]
+    paths = [context.data / "first_person" / row["path"] for row in rows]
     with context.taught([], LABELLED_AGAINST) as catalog:
-        results = [replay(catalog, windows) for windows in clips]
+        results = [context.replayed(catalog, path) for path in paths]
     lasts = [[r for r in own if isinstance(r, WindowResult)][-1].activity for own in results]
     events = [[r.activity for r in own if isinstance(r, EventStart)] for own in results]
     for how, said in (

@@ -1,4 +1,4 @@
-"""Fills the journal from a recognizer: a minute at a time, and events as they come."""
+"""Fills the journal from a recognizer: a minute or more at a time, and events as they come."""
 
 import logging
 import math
@@ -52,8 +52,8 @@ class _Batch:
 class JournalWriter:
     """Of the overlapping windows that it is offered, it keeps those that tile the recording."""
 
-    # To a transaction, which costs as much as a minute of motion does.
-    batch_windows = 5 * tables.BLOCK_WINDOWS
+    # A transaction costs as much as a minute of motion does, so a long file's grow to this.
+    most_batch_windows = 10 * tables.BLOCK_WINDOWS
 
     def __init__(
         self,
@@ -72,6 +72,7 @@ class JournalWriter:
         self._failure: InputError | None = None
         self._settings = read_settings(folder)
         self._batch = _Batch(recording.began)
+        self._batch_windows = tables.BLOCK_WINDOWS
         self._excerpts = ExcerptBuffer()
         self._newest: EncodedWindow | None = None
         self._kept_until = -math.inf
@@ -88,7 +89,8 @@ class JournalWriter:
             self._keep(newest)
         self._newest = window
         self._note(results)
-        if len(self._batch.windows) >= self.batch_windows:
+        if len(self._batch.windows) >= self._batch_windows:
+            self._batch_windows = min(2 * self._batch_windows, self.most_batch_windows)
             self.flush()
 
     def purge(self, sensor: Sensor) -> None:
@@ -197,7 +199,7 @@ class JournalWriter:
 class LiveJournalWriter(JournalWriter):
     """For a live run: it obeys the saved switch, writes on a thread, and survives a full disk."""
 
-    batch_windows = tables.BLOCK_WINDOWS
+    most_batch_windows = tables.BLOCK_WINDOWS
 
     def __init__(
         self, folder: Path, judging: Judging, run: str, zero: Callable[[], float], *, learn: bool

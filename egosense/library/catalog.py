@@ -12,7 +12,7 @@ from msgspec import structs
 
 from egosense.library.activities import list_activities
 from egosense.library.examples import ExampleSamples, TakeSummary
-from egosense.library.gestures import is_a_gesture
+from egosense.library.gestures import as_gesture
 from egosense.library.records import Example
 from egosense.library.samples import most_parts, spread
 from egosense.library.store import LibraryStore
@@ -179,10 +179,8 @@ class Catalog:
                 classes[name] = (known.index(activity.motion),)
         if activity.sounds and self.model.sound_classes:
             classes["sound_classes"] = tuple(map(self.model.sound_classes.index, activity.sounds))
-        is_gesture = is_a_gesture(activity, samples)
-        return replace(
-            activity, words=words, prototypes=prototypes, classes=classes, is_gesture=is_gesture
-        )
+        activity = as_gesture(activity, samples)
+        return replace(activity, words=words, prototypes=prototypes, classes=classes)
 
     def _warn_outdated(
         self, examples: Sequence[Example], summaries: Mapping[str, TakeSummary]

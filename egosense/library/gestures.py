@@ -1,6 +1,7 @@
 """Before a fixed camera, every gesture has the same picture. Only its movement tells it apart."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from egosense.library.samples import MOST_PARTS, spread
 from egosense.runtime.attention import LONGEST_GESTURE_TAKE
 from egosense.runtime.scoring.activity import Activity, Sample
 from egosense.runtime.scoring.background import is_moving, is_still
-from egosense.runtime.scoring.vectors import SPACES, unit
+from egosense.runtime.scoring.vectors import CLOSE, SPACES, unit
 from egosense.runtime.windows.flow import DIRECTIONS, WIDTH
 from egosense.sensors.chunks import Floats
 
@@ -16,11 +17,14 @@ from egosense.sensors.chunks import Floats
 MARGIN = 0.05
 
 
-def is_a_gesture(activity: Activity, samples: Sequence[Sample]) -> bool:
-    """Whether its takes are short, and mostly of something that moves before a camera at rest."""
+def as_gesture(activity: Activity, samples: Sequence[Sample]) -> Activity:
+    """Marked, if its takes are short and mostly of what moves before a camera at rest."""
     shown = [sample.vectors for sample in samples if sample.shows]
-    local = sum("movement" in own and not (is_moving(own) or is_still(own)) for own in shown)
-    return activity.longest_example_seconds <= LONGEST_GESTURE_TAKE and 2 * local > len(shown)
+    local = [own for own in shown if "movement" in own and not (is_moving(own) or is_still(own))]
+    if activity.longest_example_seconds > LONGEST_GESTURE_TAKE or 2 * len(local) <= len(shown):
+        return activity
+    is_close = 2 * sum(CLOSE in own for own in local) >= len(local)
+    return replace(activity, is_gesture=True, is_seen_closely=is_close)
 
 
 def other_gestures(samples: Sequence[Sample]) -> list[Sample]:

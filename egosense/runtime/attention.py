@@ -29,7 +29,7 @@ def attention_after(judgement: Judgement, states: Sequence[tuple[Chain, int]]) -
         if not counts.any():
             continue
         margins = judgement.log_odds[chain.rows] - chain.thresholds
-        is_gesture = counts & [each.is_gesture for each in chain.activities]
+        is_gesture = counts & [each.is_seen_closely for each in chain.activities]
         if (margins[is_gesture] > GESTURE_LOG_ODDS).any():
             return Attention.CLOSE
         # State 0 is "nothing". A contest matters if the picture has a say in either side.
@@ -46,6 +46,6 @@ def attention_for_take(seconds: float) -> Attention:
 
 def needs_every_frame(bundle: Bundle, scorer: Scorer) -> bool:
     """Whether the flow between key frames would miss what was learned from finer movement."""
-    video = bundle.manifest.video
-    is_trained = bundle.manifest.shared or video.every_frame or video.scope == "window"
-    return bool(is_trained) or any(activity.is_gesture for activity in scorer.activities)
+    if bundle.manifest.shared or not bundle.manifest.video.skips_frames:
+        return True
+    return any(activity.is_gesture for activity in scorer.activities)

@@ -34,6 +34,10 @@ class VideoSpec(Struct, frozen=True, kw_only=True):
     units: str = "RGB bytes, the whole picture scaled to a square"
     normalisation: str = "in the graph"
 
+    @property
+    def skips_frames(self) -> bool:
+        return self.scope == "frame" and not self.every_frame
+
 
 class AudioSpec(Struct, frozen=True, kw_only=True):
     """Graph "audio": `mel`, (1, bands, frames), to `tokens`, (steps in time order, any width)."""

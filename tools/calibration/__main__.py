@@ -19,7 +19,7 @@ from egosense.runtime.backends.choose import open_backend
 from egosense.runtime.bundle import Bundle, PlattScale
 from egosense.runtime.embedding import calibration
 from egosense.runtime.embedding.calibration import Calibration, Fitted, write_arrays
-from egosense.runtime.embedding.motion import packaged_graph
+from egosense.runtime.embedding.motion import first_export, packaged_graph
 from egosense.runtime.embedding.spaces import Spaces
 from egosense.runtime.scoring.activity import Activity, Sample
 from egosense.runtime.scoring.priors import DOINGS, PLACES, Words
@@ -71,7 +71,7 @@ CHOSEN = Scales(
         "shared": SpaceScale(0.3, 2),
     },
     sensors={
-        "video": SensorScale(usual_positive=0.4, weight=1),
+        "video": SensorScale(usual_positive=0.4, weight=1, gesture_margin=0.043),
         "audio": SensorScale(usual_positive=0.3, weight=0.1),
         "imu": SensorScale(usual_positive=0.7, weight=0.5, long_example_margin=0.25),
     },
@@ -144,7 +144,7 @@ def main(
         identities={
             "words": bundle.manifest.words.identity,
             "audio": bundle.manifest.audio.identity,
-            "motion": motion.digests[motion.file],
+            "motion": first_export(motion).digests[motion.file],
         },
         wordings={name: tuple(own) for name, own in wordings.items()},
     )

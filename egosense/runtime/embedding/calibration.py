@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 
 from egosense.errors import InputError
 from egosense.runtime.bundle import Bundle
+from egosense.runtime.embedding.motion import first_export
 from egosense.runtime.scoring.priors import VOCABULARIES
 from egosense.runtime.scoring.scales import Scales
 from egosense.runtime.scoring.vectors import unit
@@ -81,7 +82,7 @@ class Calibration:
         if manifest.audio.identity == fitted.identities["audio"] and "audio_positions" in own:
             spaces += ["audio", "loudness", *UNBUNDLED]
         graph = manifest.graphs.get("motion")
-        if not graph or graph.digests[graph.file] == fitted.identities["motion"]:
+        if not graph or first_export(graph).digests[graph.file] == fitted.identities["motion"]:
             spaces += ["motion", "posture"]
         scales = fitted.scales
         if not (manifest.shared and manifest.shared.labelled):

@@ -49,6 +49,8 @@ class MotionWeights(Struct, frozen=True):
     graph: GraphSpec
     # The columns of the graph's "activities".
     activities: tuple[str, ...]
+    # An earlier export of the same weights, by which stored vectors and bundles know them.
+    same_as: GraphSpec | None = None
 
 
 class MotionSpaces:
@@ -57,7 +59,8 @@ class MotionSpaces:
         own = bundle.manifest.graphs.get("motion", packaged)
         self._graph = backend.load(folder, packaged)
         # A trained bundle's classes lie in the spaces of the graph that it was made with.
-        self._own_graph = None if own == packaged else RowGraph(backend.load(bundle.folder, own))
+        is_same = first_export(own) == first_export(packaged)
+        self._own_graph = None if is_same else RowGraph(backend.load(bundle.folder, own))
 
     def embed(self, tokens: Tokens) -> Vectors:
         return self.embed_all([tokens])[0]
@@ -105,6 +108,11 @@ class MotionSpaces:
 def packaged_graph() -> tuple[Path, GraphSpec]:
     """The pretrained graph, which the default bundle copies."""
     return WEIGHTS_FOLDER, _packaged().graph
+
+
+def first_export(graph: GraphSpec) -> GraphSpec:
+    """What identifies a graph's vectors."""
+    return (_packaged().same_as or graph) if graph == _packaged().graph else graph
 
 
 def motion_class_names() -> tuple[str, ...]:

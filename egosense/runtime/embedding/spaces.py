@@ -9,14 +9,15 @@ import numpy as np
 
 from egosense.runtime.bundle import FROZEN_MODELS
 from egosense.runtime.embedding.calibration import Calibration
-from egosense.runtime.embedding.motion import MotionSpaces, packaged_graph
+from egosense.runtime.embedding.motion import MotionSpaces, first_export, packaged_graph
 from egosense.runtime.embedding.shared import SharedSpace
 from egosense.runtime.scoring.activity import SHIPPED_WEIGHT, Sample
-from egosense.runtime.scoring.vectors import SPACES, Vectors, unit
+from egosense.runtime.scoring.vectors import CLOSE, SPACES, Vectors, unit
 from egosense.runtime.threads import single_threaded
 from egosense.runtime.windows.audio import rows_by_space
 from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.flow import of_the_camera
+from egosense.runtime.windows.pictures import NEW_SCENE_SECONDS
 from egosense.runtime.windows.tokens import FLOW_GRID, Tokens, WindowTokens
 from egosense.sensors.chunks import Floats
 
@@ -40,9 +41,13 @@ class Spaces:
         self._calibration = calibration
         self.shared = SharedSpace(bundle, self._backend) if bundle.manifest.shared else None
         sounds = [encoder.identity for encoder in self._sounds]
-        digest = hashlib.sha256(repr((_VERSION, packaged_graph()[1], sounds)).encode())
+        digest = hashlib.sha256(
+            repr((_VERSION, first_export(packaged_graph()[1]), sounds)).encode()
+        )
         # A frozen model counts by its identity, whether or not its graph has been made yet.
-        graphs = {k: v for k, v in bundle.manifest.graphs.items() if k not in FROZEN_MODELS}
+        graphs = {
+            k: first_export(v) for k, v in bundle.manifest.graphs.items() if k not in FROZEN_MODELS
+        }
         digest.update(msgspec.json.encode(msgspec.structs.replace(bundle.manifest, graphs=graphs)))
         for array in calibration.arrays.values():
             digest.update(array.tobytes())
@@ -95,6 +100,12 @@ class Spaces:
             vectors["semantic"] = unit(basis @ vectors["video"])
         if tokens.descriptors is not None and len(tokens.times) > 1:
             vectors["movement"] = summarise_flow(tokens.descriptors)
+        encoded = tokens.times[1:][np.diff(tokens.values, axis=0).any(axis=1)]
+        if (
+            self._bundle.manifest.video.skips_frames
+            and (np.diff(encoded) < NEW_SCENE_SECONDS).any()
+        ):
+            vectors[CLOSE] = np.ones(1, np.float32)
         return vectors
 
     def _embed_audio(self, tokens: Tokens) -> Vectors:

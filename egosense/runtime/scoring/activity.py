@@ -66,6 +66,8 @@ class Activity:
     longest_example_seconds: float = 0.0
     # Taught by a short movement before a camera at rest, which a few frames do not show.
     is_gesture: bool = False
+    # A gesture whose takes had every frame encoded. It is then looked for in the same way.
+    is_seen_closely: bool = False
     # The label files that it was taught from. The names in one exclude each other.
     label_sets: frozenset[str] = frozenset()
     # Gives a unit row for each description. It is called only once a picture has to be judged,

@@ -21,7 +21,7 @@ from egosense.runtime.scoring.activity import (
 )
 from egosense.runtime.scoring.ridge import Kernel, Ridge
 from egosense.runtime.scoring.scales import SensorScale, SpaceScale, Validation
-from egosense.runtime.scoring.vectors import Vectors
+from egosense.runtime.scoring.vectors import CLOSE, Vectors
 from egosense.runtime.tracks import LONG_SECONDS
 from egosense.sensors.chunks import Floats
 
@@ -78,6 +78,8 @@ class Fit:
         breadth = own / (own + others + 1) + FURTHER_EXAMPLES_WEIGHT * further
         self._margins = scale.long_example_margin * breadth
         self._margins *= (lengths / LONG_SECONDS).clip(max=1) ** 2
+        close = np.array([CLOSE in sample.vectors for sample in samples], float) @ positive
+        self._gesture_margins = scale.gesture_margin * close / positive.sum(axis=0).clip(1)
         self._set_thresholds(validation)
         errors, self._alphas = positive - self._mean(priors), np.zeros(positive.shape, np.float32)
         for ridge, rows, columns in self._ridges:
@@ -92,7 +94,8 @@ class Fit:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The fit's log-odds, and the priors' less what the labelled samples hold against them."""
         (by_labels, shifts), slope = self._shifts(windows), self._scale.slope
-        fitted = slope * (self._mean(priors) + shifts - self.thresholds)
+        margins = np.outer([CLOSE in window for window in windows], self._gesture_margins)
+        fitted = slope * (self._mean(priors) + shifts - self.thresholds - margins)
         return fitted, priors + slope * by_labels.clip(max=0)
 
     def weights(self, surroundings: np.ndarray) -> np.ndarray:

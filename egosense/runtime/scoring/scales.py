@@ -59,6 +59,8 @@ class SensorScale(Struct, frozen=True, kw_only=True):
     weight: float
     # Added to the threshold for an example of five minutes, if nothing else has been taught.
     long_example_margin: float = 0.0
+    # The same where a window and the examples were both seen closely, which makes any two alike.
+    gesture_margin: float = 0.0
 
 
 class WordsScale(Struct, frozen=True):

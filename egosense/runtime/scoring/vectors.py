@@ -25,9 +25,11 @@ PRIOR_INPUTS: dict[str, Sensor] = {
 }
 # A window has this key, whose value means nothing, if its camera is worn.
 WORN = "worn"
+# And this one if some of its frames were encoded one after another, as a gesture's are.
+CLOSE = "close"
 # Only "shared", the fusion model's space, belongs to no one sensor.
 SENSOR_OF = {space: sensor for sensor, own in SPACES.items() for space in own}
-SENSOR_OF |= {**PRIOR_INPUTS, WORN: "video"}
+SENSOR_OF |= {**PRIOR_INPUTS, WORN: "video", CLOSE: "video"}
 
 
 def sensors_in(vectors: Vectors) -> list[Sensor]:

@@ -11,13 +11,14 @@ from egosense.drafts import draft_of
 from egosense.folders import cache_folder
 from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.packing import pack_windows, unpack_windows
+from egosense.runtime.windows.pictures import Attention
 from egosense.runtime.windows.stream import encode_span
 from egosense.runtime.windows.tokens import EncodedWindow
 from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import SENSORS, Sensor
 
 # Raise this when the same recording would give other tokens.
-PREPROCESSING_VERSION = 6
+PREPROCESSING_VERSION = 5
 
 
 class TokenCache:
@@ -28,11 +29,12 @@ class TokenCache:
         sensors: Sequence[Sensor] = SENSORS,
         hop_seconds: float = 2.5,
         at_most: int | None = None,
+        attention: Attention = Attention.DOUBTFUL,
     ) -> None:
         self._encoders = encoders
         self._sensors = sensors
         self._hop_seconds = hop_seconds
-        self._at_most = at_most
+        self._at_most, self._attention = at_most, attention
         self._folder = cache_folder() / "features"
         self._folder.mkdir(exist_ok=True)
 
@@ -45,6 +47,8 @@ class TokenCache:
             source.fingerprint,
             [start or 0.0, end, self._hop_seconds, self._at_most],
         ]
+        if "video" in used and self._attention != Attention.DOUBTFUL:
+            key.append(self._attention)
         if "audio" in used:
             key += [encoder.identity for encoder in self._encoders.sounds[1:]]
         return self._folder / hashlib.sha256(msgspec.json.encode(key)).hexdigest()[:32]
@@ -63,6 +67,7 @@ class TokenCache:
             sensors=self._sensors,
             hop_seconds=self._hop_seconds,
             at_most=self._at_most,
+            attention=self._attention,
         )
         data = pack_windows(list(windows))
         with draft_of(entry) as draft:

@@ -28,9 +28,7 @@ class VideoBuffer:
         """`attention` is the least that any frame gets."""
         self._encoders, self._attention = encoders, attention
         self._spec = spec = encoders.bundle.manifest.video
-        self._chooser = PictureChooser(
-            spec.size, takes_all=spec.every_frame or spec.scope != "frame"
-        )
+        self._chooser = PictureChooser(spec.size, takes_all=not spec.skips_frames)
         self._frames: deque[Frame] = deque()
         # The spans that get more attention, by how much.
         self._attended: dict[Attention, tuple[float, float]] = {}

@@ -2,7 +2,7 @@ import av
 import numpy as np
 import pytest
 
-from egosense.sensors.files.container import decode_from
+from egosense.sensors.files.container import opened_at
 from egosense.sensors.files.hdr import HLG, PQ, tone_mapped
 from egosense.sensors.opening import open_source
 from tests.sensors.media import write_media
@@ -17,7 +17,8 @@ def test_leaving_frames_undecoded_never_changes_which_is_first_after_a_tick(tmp_
     firsts = [next(time for time in every if time + 1e-3 >= tick / 4) for tick in range(12)]
 
     assert [frame.start for frame in open_source(str(path)).chunks()] == firsts
-    assert len(list(decode_from(path, 0, 0, is_unneeded=lambda _: True))) < 0.8 * len(every)
+    with opened_at(path, 0, 0) as reader:
+        assert len(list(reader.decode(reader.packets, lambda _: True))) < 0.8 * len(every)
 
 
 def test_a_tag_that_is_not_utf_8_does_not_stop_a_file_from_opening(tmp_path, data):
