@@ -1,6 +1,7 @@
 """ONNX Runtime on the CPU: int8 where the bundle has it and this processor gets it right."""
 
 import os
+import time
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import onnxruntime
 
 from egosense.runtime.backends.files import verify_files
-from egosense.runtime.backends.reference import Form, first_that_agrees
+from egosense.runtime.backends.reference import Form, first_that_agrees, load_cases
 from egosense.runtime.backends.spec import (
     Arrays,
     BackendError,
@@ -24,6 +25,8 @@ from egosense.runtime.backends.spec import (
 MOST_THREADS = 4
 # On a smaller graph, waking a second thread costs more battery than it saves time.
 THREADED_ABOVE_BYTES = 50_000_000
+# A frame that takes longer may not be done by the end of its window, a quarter of a second on.
+LONGEST_FRAME_SECONDS = 0.15
 FATAL_ONLY = 4
 CPU_PROVIDER = "CPUExecutionProvider"
 
@@ -40,6 +43,8 @@ def session_options(threads: int) -> onnxruntime.SessionOptions:
     options.log_severity_level = FATAL_ONLY
     # A spinning thread costs battery, and takes the core that the decoder needs.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # A planned block of memory would come on top of what the first run has left for reuse.
+    options.enable_mem_pattern = False
     return options
 
 
@@ -85,8 +90,8 @@ class RowGraph:
 
 
 class CpuBackend:
-    """With `low_latency`, the threads share each frame. Otherwise each takes frames of its own,
-    which is less work in all, since none waits for the others after every operator.
+    """Each thread takes frames of its own, which is less work in all than sharing one, since none
+    waits for the others after every operator. With `low_latency` they share it if one is too slow.
     """
 
     batch = 1
@@ -113,9 +118,23 @@ class CpuBackend:
     def _open(self, spec: GraphSpec, path: Path, description: str) -> Graph:
         by_rows = bool(spec.batch and spec.int8_file)
         size = sum(file.stat().st_size for file in path.parent.glob(f"{path.name}*"))
-        is_shared = size > THREADED_ABOVE_BYTES and (self._low_latency or not by_rows)
-        graph = SessionGraph(path, session_options(self._threads if is_shared else 1), description)
+        is_large = size > THREADED_ABOVE_BYTES and self._threads > 1
+        graph = SessionGraph(
+            path, session_options(1 if by_rows or not is_large else self._threads), description
+        )
+        if is_large and by_rows and self._low_latency and _is_slow(graph, path.parent, spec):
+            del graph
+            graph = SessionGraph(path, session_options(self._threads), description)
         return RowGraph(graph) if by_rows else graph
+
+
+def _is_slow(graph: Graph, folder: Path, spec: GraphSpec) -> bool:
+    frame, began = (
+        split_rows(load_cases(folder / spec.reference)[0].inputs, 1)[0],
+        time.thread_time(),
+    )
+    graph.run(frame)
+    return time.thread_time() - began > LONGEST_FRAME_SECONDS
 
 
 def open_plain(path: Path, description: str = "onnxruntime fp32") -> Graph:
@@ -125,5 +144,4 @@ def open_plain(path: Path, description: str = "onnxruntime fp32") -> Graph:
     options.add_session_config_entry("session.disable_prepacking", "1")
     # In the file's own order, each narrow weight is widened when needed and its memory reused.
     options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
-    options.enable_mem_pattern = False
     return SessionGraph(path, options, description)

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -26,6 +27,8 @@ _GLANCE = 256
 # Two pieces of sound are the same if they are this close in every band.
 SAME_DECIBELS = 4.0
 BAND_EDGES_HERTZ = np.geomspace(100, 5500, 12)
+# A piece whose edges have moved by about this much since the last window is not measured again.
+SAME_PIECE_SECONDS = 0.05
 # After this many windows have reused its tokens, even a steady sound is encoded again.
 MOST_REUSES = 3
 YAMNET_WIDTH = 1024
@@ -47,6 +50,7 @@ class AudioBuffer:
         self._newest_time = -math.inf
         self._heard_at = -math.inf
         self._last: _Encoded | None = None
+        self._pieces: dict[tuple[float, float], Floats] = {}
 
     def push(self, chunk: AudioChunk) -> None:
         if not len(chunk.samples) or chunk.end <= self._newest_time:
@@ -72,7 +76,7 @@ class AudioBuffer:
         sound = samples[first : len(samples) - _silent_lead(samples[::-1])]
         if len(sound) < MIN_SECONDS * rate or _is_silent(sound):
             return None
-        return self._tokens(sound, rate, offset=whole.start - start + first / rate)
+        return self._tokens(sound, rate, start=start, began=whole.start + first / rate)
 
     def forget_before(self, time: float) -> None:
         while self._chunks and self._chunks[0].end < time:
@@ -81,22 +85,25 @@ class AudioBuffer:
     def purge(self) -> None:
         self._chunks.clear()
         self._newest_time = self._heard_at = -math.inf
-        self._last = None
+        self._last, self._pieces = None, {}
 
-    def _tokens(self, sound: Floats, rate: int, *, offset: float) -> Tokens:
+    def _tokens(self, sound: Floats, rate: int, *, start: float, began: float) -> Tokens:
+        """`start` is the window's, and `began` the sound's."""
         seconds, pooled = len(sound) / rate, self._spec.pooled_seconds
         if pooled is None:
             values, *others = self._encoders.encode_sound(sound, rate, None)
         else:
-            values, *others = self._reuse_or_encode(sound, rate, max(round(seconds / pooled), 1))
-        times = offset + (np.arange(len(values)) + 0.5) * seconds / len(values)
+            values, *others = self._reuse_or_encode(
+                sound, rate, max(round(seconds / pooled), 1), began
+            )
+        times = began - start + (np.arange(len(values)) + 0.5) * seconds / len(values)
         levels = [[decibels(part)] for part in np.array_split(sound, len(values))]
         descriptors = np.hstack([levels, *others], dtype=np.float32)
         return Tokens(times.astype(np.float32), values, descriptors)
 
-    def _reuse_or_encode(self, sound: Floats, rate: int, count: int) -> list[Floats]:
+    def _reuse_or_encode(self, sound: Floats, rate: int, count: int, began: float) -> list[Floats]:
         """The last encoded window's tokens, if each piece of this one is like a piece of that."""
-        last, spectra = self._last, _band_levels(sound, rate, count)
+        last, spectra = self._last, self._spectra(sound, rate, count, began)
         if last and last.reuses < MOST_REUSES and len(last.spectra) == count:
             differences = np.abs(spectra[:, None] - last.spectra).max(axis=2)
             if differences.min(axis=1).max() <= SAME_DECIBELS:
@@ -104,6 +111,16 @@ class AudioBuffer:
                 return [rows[differences.argmin(axis=1)] for rows in last.by_encoder]
         self._last = _Encoded(spectra, self._encoders.encode_sound(sound, rate, count))
         return self._last.by_encoder
+
+    def _spectra(self, sound: Floats, rate: int, count: int, began: float) -> Floats:
+        """Of `count` equal pieces. The last window had most of them, and those are kept."""
+        pieces = sound[: len(sound) // count * count].reshape(count, -1)
+        edges = began + np.arange(count + 1) * pieces.shape[1] / rate
+        spans, known = list(pairwise((edges / SAME_PIECE_SECONDS).round().tolist())), self._pieces
+        if new := [number for number, span in enumerate(spans) if span not in known]:
+            known |= zip([spans[n] for n in new], _band_levels(pieces[new], rate), strict=True)
+        self._pieces = {span: known[span] for span in spans}
+        return np.array([known[span] for span in spans])
 
 
 def joined(chunks: Iterable[AudioChunk], start: float, end: float) -> AudioChunk | None:
@@ -149,9 +166,8 @@ def decibels(samples: Floats) -> float:
     return 10 * math.log10(deviation**2 + SILENT_LEVEL**2)
 
 
-def _band_levels(sound: Floats, rate: int, count: int) -> Floats:
-    """In dB, for each of `count` equal pieces."""
-    pieces = sound[: len(sound) // count * count].reshape(count, -1)
+def _band_levels(pieces: Floats, rate: int) -> Floats:
+    """In dB, for each row."""
     size = cv2.getOptimalDFTSize(pieces.shape[1])
     firsts = np.append(0, 2 * BAND_EDGES_HERTZ * size / rate).astype(int).clip(0, size - 1)
     padded = cv2.copyMakeBorder(pieces, 0, 0, 0, size - pieces.shape[1], cv2.BORDER_CONSTANT)

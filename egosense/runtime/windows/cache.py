@@ -47,7 +47,7 @@ class TokenCache:
             source.fingerprint,
             [start or 0.0, end, self._hop_seconds, self._at_most],
         ]
-        if "video" in used and self._attention != Attention.DOUBTFUL:
+        if "video" in used:
             key.append(self._attention)
         if "audio" in used:
             key += [encoder.identity for encoder in self._encoders.sounds[1:]]
