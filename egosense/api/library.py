@@ -241,10 +241,10 @@ class Library:
         """Add what another library's file has, and say how many activities and examples are new."""
         return transfer.import_library(self.store, Path(path).expanduser())
 
-    def load_model(self, threads: int | None = None) -> "Model":
+    def load_model(self, threads: int | None = None, *, low_latency: bool = False) -> "Model":
         from egosense.runtime.embedding.model import Model
 
-        return Model(choose_bundle(self.bundle), self.backend, threads)
+        return Model(choose_bundle(self.bundle), self.backend, threads, low_latency=low_latency)
 
     def _listed(self, only: Sequence[str] | None) -> list[Activity]:
         bundle = self._catalog.model.bundle if self._catalog else users_bundle(self.bundle)

@@ -138,7 +138,7 @@ class Recognizer:
         windowing = Windowing(seconds_of(window_seconds), seconds_of(hop_seconds))
         options = RecognizerOptions(windowing=windowing, history_seconds=HISTORY_SECONDS)
         self.library = library_of(library, bundle, backend)
-        self._model = self.library.load_model()
+        self._model = self.library.load_model(low_latency=True)
         self._catalog = Catalog(self._model, self.library.store, names_of(activities))
         self._core = StreamRecognizer(self._catalog, source="arrays", options=options)
         self._frame_rate = self._model.bundle.manifest.video.rate

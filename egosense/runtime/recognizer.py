@@ -134,10 +134,11 @@ class StreamRecognizer:
             self._camera.hold_open(end)
             self.stream.switch("video", on=True, at=at)
 
-    def encode_ahead(self, *, at_most: int = MAX_WAITING_FRAMES) -> None:
+    def encode_ahead(self, *, is_behind: bool = False) -> None:
         """Encode the newest frames now, so that little is left to do at the window's end."""
         self.stream.forget_before(self.next_end - self.options.windowing.seconds)
-        self.stream.video.encode_newest(at_most)
+        count, optional = (1, 0) if is_behind else (MAX_WAITING_FRAMES, 2 * MAX_WAITING_FRAMES)
+        self.stream.video.encode_newest(count, optional=optional)
 
     def advance(self, now: float, *, live: bool = False) -> list[Result]:
         """The windows that have ended by `now`, each followed by its events.
@@ -147,7 +148,7 @@ class StreamRecognizer:
         if live:
             self.skipped_windows += self._schedule.skip_to_newest(now)
             self._behind_at = now
-            self.encode_ahead(at_most=1)
+            self.encode_ahead(is_behind=True)
         return self._recognise(self._schedule.due(now))
 
     def close(self, at: float, reason: EndReason = "source ended") -> list[Result]:
@@ -193,7 +194,7 @@ class StreamRecognizer:
         results: list[Result] = []
         is_blind = not (self._camera or self.stream.video.has_frames)
         for batch in [spans] if is_blind else [[span] for span in spans]:
-            windows = [self.stream.cut(*span) for span in batch]
+            windows = self.stream.cut_all(batch)
             embedded = self._spaces.embed_all([window.tokens for window in windows])
             for window, vectors in zip(windows, embedded, strict=True):
                 self._remember(window)

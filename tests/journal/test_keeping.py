@@ -9,6 +9,7 @@ import stat
 import subprocess
 import sys
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -270,3 +271,16 @@ def test_a_path_that_can_name_no_file_fails_alone(journal, tmp_path, monkeypatch
     write_log(tmp_path / "log.csv", 5)
     bad = "a\0b", "x" * 5000, "\ud800", "", "~nobody-at-all/x", f"{tmp_path}/log.csv/x"
     assert add(journal, *bad, "~/log.csv") == ["failed"] * len(bad) + ["added"]
+
+
+def test_what_an_interrupted_add_has_read_is_in_the_diary(journal, tmp_path, marching, monkeypatch):
+    def interrupted(results, *_):
+        yield from islice(results, 40)
+        raise KeyboardInterrupt
+
+    log = write_log(tmp_path / "log.csv", 900)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("egosense.journal.adding.watched", interrupted)
+        add(journal, log, activities="marching")
+    ((start, end),) = held(journal)
+    assert [(e.activity, e.start, e.end) for e in journal.diary()] == [("marching", start, end)]

@@ -2,8 +2,10 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import cv2
@@ -37,8 +39,8 @@ YAMNET_WIDTH = 1024
 @dataclass(slots=True)
 class _Encoded:
     # A row for each token.
-    spectra: Floats
-    by_encoder: list[Floats]
+    spectra: Floats | None
+    by_encoder: Future[list[Floats]]
     reuses: int = 0
 
 
@@ -68,6 +70,11 @@ class AudioBuffer:
         return MUTED if now - self._heard_at > STALE_SECONDS else LIVE
 
     def cut(self, start: float, end: float) -> Tokens | None:
+        pending = self.begin(start, end, meanwhile=False)
+        return pending and pending()
+
+    def begin(self, start: float, end: float, *, meanwhile: bool) -> Callable[[], Tokens] | None:
+        """What gives a window's tokens. `meanwhile`, they are encoded on another thread."""
         if not (whole := joined(self._chunks, start, end)):
             return None
         samples, rate = whole.samples, whole.rate
@@ -76,7 +83,14 @@ class AudioBuffer:
         sound = samples[first : len(samples) - _silent_lead(samples[::-1])]
         if len(sound) < MIN_SECONDS * rate or _is_silent(sound):
             return None
-        return self._tokens(sound, rate, start=start, began=whole.start + first / rate)
+        began, pooled = whole.start + first / rate, self._spec.pooled_seconds
+        count = None if pooled is None else max(round(len(sound) / rate / pooled), 1)
+        spectra = self._spectra(sound, rate, count, began) if count else None
+        if (rows := self._like_the_last(spectra)) is None:
+            encode = self._encoders.start_sound if meanwhile else self._encode_now
+            self._last = _Encoded(spectra, encode(sound, rate, count))
+        assert self._last
+        return partial(_tokens, self._last.by_encoder, rows, sound, rate, began - start)
 
     def forget_before(self, time: float) -> None:
         while self._chunks and self._chunks[0].end < time:
@@ -87,30 +101,21 @@ class AudioBuffer:
         self._newest_time = self._heard_at = -math.inf
         self._last, self._pieces = None, {}
 
-    def _tokens(self, sound: Floats, rate: int, *, start: float, began: float) -> Tokens:
-        """`start` is the window's, and `began` the sound's."""
-        seconds, pooled = len(sound) / rate, self._spec.pooled_seconds
-        if pooled is None:
-            values, *others = self._encoders.encode_sound(sound, rate, None)
-        else:
-            values, *others = self._reuse_or_encode(
-                sound, rate, max(round(seconds / pooled), 1), began
-            )
-        times = began - start + (np.arange(len(values)) + 0.5) * seconds / len(values)
-        levels = [[decibels(part)] for part in np.array_split(sound, len(values))]
-        descriptors = np.hstack([levels, *others], dtype=np.float32)
-        return Tokens(times.astype(np.float32), values, descriptors)
+    def _like_the_last(self, spectra: Floats | None) -> np.ndarray | None:
+        """If each piece is like a piece of the last encoded window, the rows of those."""
+        last = self._last
+        if spectra is None or not last or last.spectra is None or len(last.spectra) != len(spectra):
+            return None
+        differences = np.abs(spectra[:, None] - last.spectra).max(axis=2)
+        if last.reuses >= MOST_REUSES or differences.min(axis=1).max() > SAME_DECIBELS:
+            return None
+        last.reuses += 1
+        return differences.argmin(axis=1)
 
-    def _reuse_or_encode(self, sound: Floats, rate: int, count: int, began: float) -> list[Floats]:
-        """The last encoded window's tokens, if each piece of this one is like a piece of that."""
-        last, spectra = self._last, self._spectra(sound, rate, count, began)
-        if last and last.reuses < MOST_REUSES and len(last.spectra) == count:
-            differences = np.abs(spectra[:, None] - last.spectra).max(axis=2)
-            if differences.min(axis=1).max() <= SAME_DECIBELS:
-                last.reuses += 1
-                return [rows[differences.argmin(axis=1)] for rows in last.by_encoder]
-        self._last = _Encoded(spectra, self._encoders.encode_sound(sound, rate, count))
-        return self._last.by_encoder
+    def _encode_now(self, sound: Floats, rate: int, count: int | None) -> Future[list[Floats]]:
+        done: Future[list[Floats]] = Future()
+        done.set_result(self._encoders.encode_sound(sound, rate, count))
+        return done
 
     def _spectra(self, sound: Floats, rate: int, count: int, began: float) -> Floats:
         """Of `count` equal pieces. The last window had most of them, and those are kept."""
@@ -123,9 +128,18 @@ class AudioBuffer:
         return np.array([known[span] for span in spans])
 
 
+def _tokens(
+    encoded: Future[list[Floats]], rows: np.ndarray | None, sound: Floats, rate: int, offset: float
+) -> Tokens:
+    values, *others = (own if rows is None else own[rows] for own in encoded.result())
+    times = offset + (np.arange(len(values)) + 0.5) * len(sound) / rate / len(values)
+    levels = [[decibels(part)] for part in np.array_split(sound, len(values))]
+    return Tokens(times.astype(np.float32), values, np.hstack([levels, *others], dtype=np.float32))
+
+
 def joined(chunks: Iterable[AudioChunk], start: float, end: float) -> AudioChunk | None:
     """A span's sound as one chunk. None if it is too short, or stops well before the end."""
-    chunks = [chunk for chunk in chunks if chunk.end > start and chunk.start < end]
+    chunks = [chunk for chunk in chunks if chunk.start < end and chunk.end > start]
     if not chunks or end - chunks[-1].end > STALE_SECONDS:
         return None
     # A device that was replaced may have another rate.

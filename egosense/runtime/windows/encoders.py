@@ -62,11 +62,18 @@ class Encoders:
 
     def encode_sound(self, samples: Floats, rate: int, count: int | None) -> list[Floats]:
         """Each sound encoder's rows, equally many: `count`, or else one for each of the first's."""
-        encoded: list[Floats] = []
+        encoded, by_rate = list[Floats](), {rate: samples}
         for encoder in self.sounds:
-            own = samples if rate == encoder.rate else soxr.resample(samples, rate, encoder.rate)
+            if encoder.rate not in by_rate:
+                by_rate[encoder.rate] = soxr.resample(samples, rate, encoder.rate)
+            own = by_rate[encoder.rate]
             encoded.append(encoder.encode(own, len(encoded[0]) if encoded else count))
         return encoded
+
+    def start_sound(self, samples: Floats, rate: int, count: int | None) -> Future[list[Floats]]:
+        """`encode_sound`, on another thread."""
+        self._graph("audio")
+        return self._workers.submit(self.encode_sound, samples, rate, count)
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,7 +14,7 @@ from egosense.runtime.windows.imu import ImuBuffer
 from egosense.runtime.windows.pictures import Attention
 from egosense.runtime.windows.schedule import Span, covering_spans
 from egosense.runtime.windows.state import OFF, SensorState
-from egosense.runtime.windows.tokens import EncodedWindow
+from egosense.runtime.windows.tokens import EncodedWindow, Tokens
 from egosense.runtime.windows.video import VideoBuffer
 from egosense.sensors.chunks import AudioChunk, Chunk, ImuChunk, VideoFrame
 from egosense.sensors.files.tracks import Source
@@ -61,19 +61,27 @@ class WindowStream:
     def state(self, sensor: Sensor, now: float) -> SensorState:
         return self._buffer(sensor).state(now) if sensor in self._on_since else OFF
 
-    @single_threaded()
     def cut(self, start: float, end: float) -> EncodedWindow:
         """Windows are asked for in order: what lies before `start` is forgotten."""
-        present = {}
-        for sensor in SENSORS:
-            if sensor not in self._on_since:
-                continue
-            buffer = self._buffer(sensor)
-            buffer.forget_before(start)
-            since = max(start, self._on_since[sensor])
-            if (tokens := buffer.cut(since, end)) is not None:
-                present[sensor] = tokens.delayed(since - start)
-        return EncodedWindow(start, end, present)
+        return self.cut_all([(start, end)])[0]
+
+    @single_threaded()
+    def cut_all(self, spans: Sequence[Span]) -> list[EncodedWindow]:
+        """The sound of several is encoded on all the threads."""
+        present: list[dict[Sensor, Tokens]] = [{} for _ in spans]
+        for sensor in (sensor for sensor in SENSORS if sensor in self._on_since):
+            buffer, found = self._buffer(sensor), list[Tokens | Callable[[], Tokens] | None]()
+            sinces = [max(start, self._on_since[sensor]) for start, _ in spans]
+            for (start, end), since in zip(spans, sinces, strict=True):
+                buffer.forget_before(start)
+                if isinstance(buffer, AudioBuffer):
+                    found.append(buffer.begin(since, end, meanwhile=len(spans) > 1))
+                else:
+                    found.append(buffer.cut(since, end))
+            for own, tokens, (start, _), since in zip(present, found, spans, sinces, strict=True):
+                if tokens is not None:
+                    own[sensor] = (tokens() if callable(tokens) else tokens).delayed(since - start)
+        return [EncodedWindow(*span, own) for span, own in zip(spans, present, strict=True)]
 
     def forget_before(self, time: float) -> None:
         for sensor in SENSORS:

@@ -86,18 +86,18 @@ class VideoBuffer:
             if len(self._gathered) >= self._encoders.backend.batch:
                 self._start(self._gathered)
 
-    def encode_newest(self, count: int) -> None:
-        """Encode this many of the waiting frames now, and drop the older ones."""
-        waiting = self._waiting()
-        needed = [frame.latest[Attention.STEADY] for frame in self._frames]
-        # Those that only attention asked for go first, and are no loss.
-        waiting.sort(key=needed.__contains__)
-        for picture in waiting[:-count]:
-            picture.is_dropped = True
-            self.dropped_frames += picture in needed
-        if waiting[:-count]:
+    def encode_newest(self, count: int, *, optional: int) -> None:
+        """Encode the newest of the waiting frames now, and drop the older ones: `count` of those
+        that any attention needs, and `optional` of the rest, which are no loss.
+        """
+        steady = {frame.latest[Attention.STEADY] for frame in self._frames}
+        needed, others = ([p for p in self._waiting() if (p in steady) == n] for n in (True, False))
+        self.dropped_frames += len(needed[:-count])
+        if dropped := [*needed[:-count], *others[: max(len(others) - optional, 0)]]:
+            for picture in dropped:
+                picture.is_dropped = True
             self._frames = deque(f for f in self._frames if not self._wanted(f).is_dropped)
-        self._start(waiting[-count:])
+        self._start(waiting := self._waiting())
         wait([picture.token for picture in waiting if picture.token])
 
     def cut(self, start: float, end: float) -> Tokens | None:
@@ -124,7 +124,7 @@ class VideoBuffer:
         self._newest_time = -math.inf
 
     def _wanted(self, frame: Frame) -> Picture:
-        """The picture that it is to be seen by. Only the steady one is so when dropped."""
+        """The picture that it is to be seen by, which is a dropped one only if all of its are."""
         spans = self._attended.items()
         most = max([self._attention, *(a for a, (low, high) in spans if low <= frame.time < high)])
         return next((p for p in frame.latest[most::-1] if not p.is_dropped), frame.latest[0])

@@ -67,11 +67,13 @@ class AudioTrack:
 
 def mono(stored: np.ndarray) -> Floats:
     """From (channels, samples), as the codec gives them."""
-    samples = np.nan_to_num(stored.astype(np.float32, order="C"), copy=False)
-    if stored.dtype.kind != "f":
+    samples = stored.astype(np.float32, order="C")
+    if stored.dtype.kind == "f":
+        samples = samples if np.isfinite(samples).all() else np.nan_to_num(samples)
+    else:
         full_scale = 2.0 ** (8 * stored.itemsize - 1)
         samples = samples / full_scale - (stored.dtype.kind == "u")
-    mixed = samples.mean(axis=0)
+    mixed = samples.mean(axis=0) if len(samples) > 1 else samples[0]
     if len(samples) > 1:
         powers = np.einsum("ij,ij->i", samples, samples)
         if mixed @ mixed < _CANCELLED_POWER * powers.mean():
