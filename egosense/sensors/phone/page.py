@@ -61,6 +61,8 @@ class _PageLoad:
 
     # Added to the phone's times.
     offset: float = math.inf
+    # What that is at the least, once a reply has come back.
+    least_offset: float = -math.inf
     # Multiplies its acceleration.
     sign: int = 1
     problems: dict[Sensor, Problem] = field(default_factory=dict)
@@ -74,6 +76,7 @@ class _PageLoad:
         """
         least = upload.echo[0] - upload.echo[1] if upload.echo else -math.inf
         self.offset = min(max(self.offset, least), arrival - upload.sent)
+        self.least_offset = min(max(self.least_offset, least), self.offset)
 
 
 class PageDriver:
@@ -113,6 +116,11 @@ class PageDriver:
     def zero(self) -> float:
         """The Unix time of the latest page's second 0."""
         return time.time() - time.monotonic() + self._load.offset
+
+    def earliest(self, seconds: float) -> float:
+        """The Unix time that the page's second was at the earliest, as far as that is known."""
+        doubt = self._load.offset - self._load.least_offset
+        return self.zero + seconds - (doubt if math.isfinite(doubt) else 0)
 
     @property
     def sign(self) -> int:

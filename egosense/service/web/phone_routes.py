@@ -73,7 +73,8 @@ def phone_routes(hub: Hub, sites: Sequence[Site], link: PhoneLink | None) -> API
         for sensor in received.switches.keys() & link.page.sensors:
             on, age = received.switches[sensor]
             try:
-                link.switches.switch(sensor, on, at=link.page.zero + received.sent - age)
+                # A slow upload must not make an "on" later than an "off" that followed it.
+                link.switches.switch(sensor, on, at=link.page.earliest(received.sent - age))
             except InputError as error:
                 logger.warning("%s", error)
         link.flush()

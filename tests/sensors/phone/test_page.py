@@ -136,3 +136,12 @@ def test_a_page_that_sends_nothing_keeps_no_place(driver, problem):
     send(driver, sent=1, now=1, problems=dict.fromkeys(SENSORS, problem))
     send(driver, motion(5), sent=5, now=1.1, page="b")
     assert driver.notice("imu", 1.1).state == "streaming"
+
+
+def test_a_switch_is_never_dated_later_than_it_was_by_a_slow_upload(driver, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 0.0)
+    monkeypatch.setattr("time.monotonic", lambda: 0.0)
+    # The phone's clock is 100 s behind, each upload takes 2 s, and the reply 0.1 s.
+    send(driver, sent=10, now=112)
+    send(driver, sent=13, now=115, echo=(112, 12.1))
+    assert driver.earliest(5) == pytest.approx(104.9)

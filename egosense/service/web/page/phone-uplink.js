@@ -124,7 +124,7 @@ export class Uplink {
 
   // For a page that is about to be frozen.
   reportNow() {
-    if (!this.refusal) this.#post({ problems: this.problems(), switches: withAges(this.switches) }, { keepalive: true }).catch(() => {});
+    if (!this.refusal) this.#post({ problems: this.problems(), switches: withAges(this.#datable()) }, { keepalive: true }).catch(() => {});
   }
 
   // A hidden page is silent, so that a forgotten tab never keeps the phone's place.
@@ -137,13 +137,18 @@ export class Uplink {
     }
   }
 
+  // Until a reply has bounded the clocks' offset, an "on" could pass for later than it was.
+  #datable() {
+    return Object.fromEntries(Object.entries(this.switches).filter(([, { on }]) => !on || this.#echo));
+  }
+
   #reconnect() {
     this.#hasFailed = true;
     return untilReachable();
   }
 
   async #upload() {
-    const [batch, switches] = [[...this.#waiting], { ...this.switches }];
+    const [batch, switches] = [[...this.#waiting], this.#datable()];
     for (const entry of batch) entry.wasSent = true;
     const [messages, began] = [batch.map(({ message }) => message), seconds()];
     const response = await this.#post({ messages, problems: this.problems(), switches: withAges(switches) }).finally(() => {
