@@ -195,7 +195,12 @@ class StreamRecognizer:
         is_blind = not (self._camera or self.stream.video.has_frames)
         for batch in [spans] if is_blind else [[span] for span in spans]:
             windows = self.stream.cut_all(batch)
-            embedded = self._spaces.embed_all([window.tokens for window in windows])
+            tokens = [window.tokens for window in windows]
+            # A batch rounds otherwise, and a replay's scores are exactly a live run's.
+            if self.options.windows_only:
+                embedded = self._spaces.embed_all(tokens)
+            else:
+                embedded = list(map(self._spaces.embed, tokens))
             for window, vectors in zip(windows, embedded, strict=True):
                 self._remember(window)
                 results += self._interpret(replace(window, vectors=vectors))

@@ -115,7 +115,7 @@ def test_frames_of_many_windows_fill_a_gpus_batches_and_change_no_result(model, 
     assert max(sizes) == 4 and len(sizes) <= count / 2
 
 
-def test_sound_and_motion_in_batches_score_as_they_do_one_window_at_a_time(model):
+def test_windows_in_batches_score_exactly_as_they_do_one_window_at_a_time(model):
     catalog = Catalog(model, LibraryStore())
     teach(
         catalog,
@@ -137,6 +137,4 @@ def test_sound_and_motion_in_batches_score_as_they_do_one_window_at_a_time(model
     together = [
         result for result in play(catalog, chunks, 50)[0] if isinstance(result, WindowResult)
     ]
-    assert [window.tracks for window in together] == [window.tracks for window in singly]
-    for one, other in zip(together, singly, strict=True):
-        assert one.scores == pytest.approx(other.scores, abs=1e-4)
+    assert together == singly

@@ -16,8 +16,8 @@ from egosense.runtime.backends.spec import (
     Graph,
     GraphSpec,
     Precision,
+    RowGraph,
     gpu_number,
-    join_rows,
     split_rows,
 )
 
@@ -76,17 +76,6 @@ class SessionGraph:
 
     def run(self, inputs: Arrays) -> dict[str, np.ndarray]:
         return dict(zip(self._outputs, self._session.run(None, dict(inputs)), strict=True))
-
-
-class RowGraph:
-    """Runs a batch a row at a time, so that no row's int8 scales depend on its neighbours."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self.description = graph.description
-
-    def run(self, inputs: Arrays) -> dict[str, np.ndarray]:
-        return join_rows([self._graph.run(row) for row in split_rows(inputs, 1)])
 
 
 class CpuBackend:

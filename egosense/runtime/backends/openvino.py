@@ -11,9 +11,16 @@ from typing import Any
 import numpy as np
 
 from egosense.runtime.backends.files import derived_file, verify_files
-from egosense.runtime.backends.onnx_runtime import RowGraph, default_threads
+from egosense.runtime.backends.onnx_runtime import default_threads
 from egosense.runtime.backends.reference import Form, first_that_agrees
-from egosense.runtime.backends.spec import Arrays, BackendError, Graph, GraphSpec, Unsuited
+from egosense.runtime.backends.spec import (
+    Arrays,
+    BackendError,
+    Graph,
+    GraphSpec,
+    RowGraph,
+    Unsuited,
+)
 
 # Raise this when the same int8 graph would compile to something else.
 _VERSION = 1

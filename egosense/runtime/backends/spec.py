@@ -86,6 +86,17 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
+class RowGraph:
+    """Runs a batch a row at a time, so that no row's int8 scales depend on its neighbours."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self.description = graph.description
+
+    def run(self, inputs: Arrays) -> dict[str, np.ndarray]:
+        return join_rows([self._graph.run(row) for row in split_rows(inputs, 1)])
+
+
 def split_rows(inputs: Arrays, most: int) -> list[Arrays]:
     count = len(next(iter(inputs.values())))
     return [

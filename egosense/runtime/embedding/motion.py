@@ -10,8 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from egosense.runtime.backends.onnx_runtime import RowGraph
-from egosense.runtime.backends.spec import Backend, GraphSpec
+from egosense.runtime.backends.spec import Backend, GraphSpec, RowGraph
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.scoring.vectors import Vectors, unit
 from egosense.runtime.windows.segments import MOVING, motion_levels

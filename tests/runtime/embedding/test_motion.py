@@ -193,3 +193,13 @@ def test_most_windows_of_new_wearers_get_the_right_built_in_motion(embed, data, 
     for change in (np.asarray, without_gyroscope):
         names = [built_in_name(embed(change(window))) for window in np.concatenate(windows)]
         assert names.count(name) / len(names) >= (0.5 if name else 0.9)
+
+
+def test_windows_of_any_lengths_get_the_same_vectors_together_as_alone(model):
+    windows = [waves(5, seed=seed) for seed in range(40)]
+    windows[3:3] = [waves(1), without_gyroscope(waves(5)), waves(12)]
+    patches = [np.float32(samples).reshape(-1, 350) for samples in windows]
+    tokens = [{"imu": Tokens(np.arange(len(own), dtype=np.float32) / 4, own)} for own in patches]
+    for together, own in zip(model.spaces.embed_all(tokens), tokens, strict=True):
+        for space, alone in model.spaces.embed(own).items():
+            np.testing.assert_allclose(together[space], alone, atol=1e-4)

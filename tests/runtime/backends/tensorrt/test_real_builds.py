@@ -22,7 +22,7 @@ def product():
 
 @pytest.mark.parametrize("precision", ["fp16", "fp32"])
 def test_every_shipped_graph_that_a_gpu_runs_builds(default_bundle, tmp_path, precision):
-    specs = window_graphs(default_bundle, on_gpu=True)
+    specs = window_graphs(default_bundle, "tensorrt")
     assert {spec.name for spec in specs} >= {"video", "audio"}
     for spec in specs:
         check_builds(default_bundle, spec, precision, tmp_path)
