@@ -28,6 +28,7 @@ from tests.service.running import COMMAND, Running
 SCALES = 1, 10
 RECORDING, CLIPS = "10 s; 100 s of video and sound", "2; 20 videos of 10 s"
 LIBRARY, JOURNAL = "20; 200 activities of 5 examples", "1 h; 10 h of video and motion"
+SPAN = {"from": "2026-01-01 00:00:10", "to": "2026-01-01 00:02:00"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +124,37 @@ FEATURES = {
         lambda _: run("diary"),
         lambda _, http: http.get("diary"),
         lambda _: with_journal(egosense.Journal.diary),
+    ),
+    "episodes": Feature(
+        JOURNAL,
+        "journal",
+        lambda _: run("diary", "--episodes"),
+        lambda _, http: http.get("diary/episodes"),
+        lambda _: with_journal(egosense.Journal.episodes),
+    ),
+    "totals": Feature(
+        JOURNAL,
+        "journal",
+        lambda _: run("diary", "--totals"),
+        lambda _, http: http.get("diary/totals"),
+        lambda _: with_journal(egosense.Journal.totals),
+    ),
+    "again": Feature(
+        JOURNAL,
+        "journal",
+        lambda _: run("diary", "--again"),
+        lambda _, http: http.post("diary/again"),
+        lambda _: with_journal(egosense.Journal.recognise_again),
+    ),
+    "edit": Feature(
+        JOURNAL,
+        "journal",
+        lambda _: run("journal", "edit", "cooking", "--from", SPAN["from"], "--to", SPAN["to"]),
+        lambda _, http: http.post("diary/edit", params=SPAN, json={"name": "cooking"}),
+        lambda _: with_journal(egosense.Journal.edit, "cooking", *SPAN.values()),
+    ),
+    "annotations": Feature(
+        RECORDING, "nothing", lambda given: run("replay", given.video, "--out", "out.eaf")
     ),
     "search": Feature(
         JOURNAL,

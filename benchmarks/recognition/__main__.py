@@ -25,6 +25,7 @@ BENCHMARKS = {
     work.__name__.replace("_", "-"): work
     for work in (
         *(diary.free_living, diary.next_recording, diary.other_lessons, diary.places),
+        diary.key_frames,
         *(words.third_person, words.first_person, words.built_in, words.absent),
         *(few_shot.sight_and_sound, few_shot.sounds, few_shot.one_room),
         *(events.daily_motion, events.kitchen_day, events.typed_sounds, events.wrist_day),

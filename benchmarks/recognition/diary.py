@@ -3,12 +3,13 @@
 import csv
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.recognition.context import BenchmarkContext
+from benchmarks.speed.recordings import enlarged_video
 from egosense.api.journal import Journal
 from egosense.journal.context import JournalContext
 from egosense.journal.records import Entry
@@ -116,19 +117,40 @@ def places(context: BenchmarkContext) -> None:
             results = [r for path in paths for r in context.replayed(catalog, path)]
             events = Counter(r.activity for r in results if isinstance(r, EventStart))
             print(f"{name}, live events: {dict(events)}")
+    print(f"house, in the diary: {_house_diary(context, lambda path: path)}")
+
+
+def key_frames(context: BenchmarkContext) -> None:
+    """The same house, enlarged so that only its key frames are read."""
+    for seconds in (1.0, 4.25):
+
+        def enlarged(path: Path, key_seconds: float = seconds) -> Path:
+            copy = context.scratch / f"{key_seconds} {path.name}"
+            return enlarged_video(
+                path,
+                copy,
+                "libx264",
+                (640, 640),
+                seconds=999,
+                key_seconds=key_seconds,
+                bits_a_pixel=0.5,
+            )
+
+        print(f"house, with a key frame every {seconds} s: {_house_diary(context, enlarged)}")
+
+
+def _house_diary(context: BenchmarkContext, copy_of: Callable[[Path], Path]) -> str:
     journal, rows = _new_journal(context), context.rows("house", "test")
     shares, seconds = [], []
     for path in sorted({row.path for row in rows}):
-        journal.add(path)
+        journal.add(added := copy_of(path))
         spans = [Annotation(r.start or 0, r.end or 0, r.label) for r in rows if r.path == path]
-        entries = _of(journal.diary(track="place"), path)
+        entries = _of(journal.diary(track="place"), added)
         shares.append((_right(entries, spans), _covered(entries, spans)))
         seconds.append(sum(span.end - span.start for span in spans))
     right, named = np.average(shares, axis=0, weights=seconds)
     others = Counter(entry.activity for entry in journal.diary() if entry.track != "place")
-    print(
-        f"house, in the diary: place right {right:.0%}, wrong {named - right:.0%}; {dict(others)}"
-    )
+    return f"place right {right:.0%}, wrong {named - right:.0%}; {dict(others)}"
 
 
 def _joined_day(context: BenchmarkContext) -> tuple[Path, list[Annotation]]:

@@ -14,6 +14,8 @@ PARTS = {
     "replay": commands.against_peers,
     "video": commands.large_video,
     "hour": commands.an_hour,
+    "worn": commands.a_days_video,
+    "day": commands.a_days_signals,
     "teaching": commands.teaching,
     "scaling": commands.scaling,
 }

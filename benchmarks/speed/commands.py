@@ -27,6 +27,9 @@ HEADER = "| Work | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|"
 HOUR = 3600
 VIDEO_SECONDS = 600
 FORMATS = (("libx264", (1920, 1080)), ("libvpx-vp9", (960, 540)), ("libvpx-vp9", (1920, 1440)))
+# A chest camera at 30 Mbit/s, and Ego4D's format with libvpx's usual 128 frames between keys.
+WORN_FORMATS = (("libx264", (1920, 1080), 1.0, 0.48), ("libvpx-vp9", (1920, 1440), 128 / 30, 0.08))
+WORN_SECONDS = 256 / 30
 
 
 class Cost(NamedTuple):
@@ -86,6 +89,39 @@ def an_hour(data: Path, _threads: int) -> Iterator[str]:
         yield _command("replay", motion, "--json").row(f"{minutes:.0f} minutes of motion at 50 Hz")
 
 
+def a_days_video(data: Path, _threads: int) -> Iterator[str]:
+    """`journal add`, against decoding the same file on one thread."""
+    yield HEADER
+    with tempfile.TemporaryDirectory() as scratch:
+        short, long = Path(scratch, "short.mp4"), Path(scratch, "long.mp4")
+        for codec, size, key_seconds, bits in WORN_FORMATS:
+            options = {"seconds": WORN_SECONDS, "key_seconds": key_seconds, "bits_a_pixel": bits}
+            recordings.enlarged_video(data / "ego" / "fair.mp4", short, codec, size, **options)
+            began = time.process_time()
+            with av.open(short) as container:
+                container.streams.video[0].thread_count = 1
+                seconds = sum(1 for _ in container.decode(video=0)) / 30
+            decoding = time.process_time() - began
+            for loops in (7, 70):
+                cost = _command("journal", "add", recordings.looped_video(short, long, loops))
+                share = f"{cost.cpu_seconds / decoding / loops:.2f} of decoding it"
+                yield cost.row(f"{loops * seconds:.0f} s of {codec} at {size[1]}p: {share}")
+
+
+def a_days_signals(data: Path, _threads: int) -> Iterator[str]:
+    yield HEADER
+    with tempfile.TemporaryDirectory() as scratch:
+        for hours in (2.4, 6, 24):
+            log = recordings.watch_log(data / "free_living", Path(scratch, "watch.csv"), hours)
+            home = Path(scratch, f"{hours} hours")
+            yield _command("journal", "add", log, home=home).row(f"Adding {hours} h of a watch")
+            yield _command("diary", "--again", home=home).row("Working them out again")
+        for minutes in (6, 60):
+            originals = sorted((data / "esc50").glob("clips/*"))
+            sound = recordings.joined_sound(originals, Path(scratch, "sound.wav"), 60 * minutes)
+            yield _command("journal", "add", sound).row(f"Adding {minutes} minutes of sound")
+
+
 def teaching(data: Path, _threads: int) -> Iterator[str]:
     """New names each time, since words are cached."""
     take, names = data / "ego" / "catania.mp4", (f"task {time.time()}" for _ in "abc")
@@ -118,13 +154,13 @@ def scaling(data: Path, _threads: int) -> Iterator[str]:
                 yield cost.row(f"{seconds:.0f} s of three sensors, {count} activities")
 
 
-def _command(*arguments: object) -> Cost:
-    """In a fresh home, and so with the built-in activities."""
-    with tempfile.TemporaryDirectory() as home:
+def _command(*arguments: object, home: Path | None = None) -> Cost:
+    """By default in a fresh home, and so with the built-in activities."""
+    with tempfile.TemporaryDirectory() as fresh:
         before, began, peak = sum(os.times()[2:4]), time.perf_counter(), 0
         child = psutil.Popen(
             [sys.executable, "-m", "egosense", *map(str, arguments)],
-            env=os.environ | {"EGOSENSE_HOME": home},
+            env=os.environ | {"EGOSENSE_HOME": str(home or fresh)},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )

@@ -2,6 +2,7 @@
 
 import wave
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -17,6 +18,7 @@ ENCODER_OPTIONS = {
     "libvpx-vp9": {"deadline": "realtime", "cpu-used": "8", "row-mt": "1"},
 }
 BITS_A_PIXEL = 0.08
+WATCH_STEP_SECONDS = 0.08
 
 
 def looped_video(original: Path, path: Path, loops: int) -> Path:
@@ -57,18 +59,41 @@ def joined_sound(originals: Sequence[Path], path: Path, seconds: int) -> Path:
     return path
 
 
-def enlarged_video(original: Path, path: Path, codec: str, size: tuple[int, int]) -> Path:
-    """Its first 5 s, at 30 frames a second and a camera's bit rate."""
+def enlarged_video(
+    original: Path,
+    path: Path,
+    codec: str,
+    size: tuple[int, int],
+    *,
+    seconds: float = 5.0,
+    key_seconds: float | None = None,
+    bits_a_pixel: float = BITS_A_PIXEL,
+) -> Path:
+    """Its beginning, at a camera's bit rate. With `key_seconds`, it also has no B-frames."""
     with av.open(original) as container, av.open(path, "w") as output:
-        stream = output.add_stream(codec, 30, ENCODER_OPTIONS[codec])
+        rate = round(container.streams.video[0].average_rate or 30)
+        options = ENCODER_OPTIONS[codec]
+        if key_seconds:
+            apart = str(round(key_seconds * rate))
+            options = options | {"g": apart, "keyint_min": apart, "sc_threshold": "0", "bf": "0"}
+        stream = output.add_stream(codec, rate, options)
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height = size
-        stream.bit_rate = round(BITS_A_PIXEL * size[0] * size[1] * 30)
-        for number, frame in zip(range(150), container.decode(video=0), strict=False):
+        stream.bit_rate = round(bits_a_pixel * size[0] * size[1] * rate)
+        for number, frame in enumerate(islice(container.decode(video=0), round(seconds * rate))):
             picture = av.VideoFrame.from_ndarray(frame.to_ndarray(format="rgb24"), "rgb24")
             picture.pts = number
             output.mux(stream.encode(picture))
         output.mux(stream.encode())
+    return path
+
+
+def watch_log(folder: Path, path: Path, hours: float) -> Path:
+    """The recordings of `free_living`, end to end and over again."""
+    logs = [np.loadtxt(log, delimiter=",", skiprows=1) for log in sorted(folder.glob("*.csv.gz"))]
+    times = np.arange(0, hours * 3600, WATCH_STEP_SECONDS)
+    rows = np.column_stack([times, np.resize(np.vstack(logs)[:, 1:], (len(times), 3))])
+    np.savetxt(path, rows, "%.3f", ",", header="time (s),ax (g),ay (g),az (g)", comments="")
     return path
 
 
