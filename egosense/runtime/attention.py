@@ -11,7 +11,7 @@ from egosense.runtime.windows.pictures import Attention
 from egosense.sensors.names import SENSORS
 
 # A track is sure while the window puts its state ahead of every other by these log-odds.
-SURE_LOG_ODDS = 1.0
+SURE_LOG_ODDS = 2.0
 # A gesture's first second shows little of it, so it is looked into from further below.
 GESTURE_LOG_ODDS = -7.0
 # A longer take is of something that lasts, and has frames enough.

@@ -11,6 +11,9 @@ DIRECTIONS = 8
 WIDTH = FLOW_GRID * FLOW_GRID * DIRECTIONS
 # Where grey levels changed by less, flow is the solver's guess or the sensor's noise.
 LEAST_CHANGE = 8
+# Many frames go in more directions than one pair. With this share spread over all, a window of key
+# frames is about as like the next window as if it had every frame.
+GAP_SPREAD = 0.06
 
 _ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
 _COMPASS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
@@ -43,3 +46,9 @@ def of_the_camera(histogram: Floats) -> float:
     """The flow that three cells in four have, which is the camera's own motion."""
     cells = histogram.reshape(-1, DIRECTIONS).sum(axis=1)
     return float(np.sort(cells)[len(cells) // 4])
+
+
+def across_a_gap(histogram: Floats) -> Floats:
+    """The flow between two key frames, as a stand-in for that of all the frames between them."""
+    by_cell = histogram.reshape(-1, DIRECTIONS)
+    return (by_cell + GAP_SPREAD * (by_cell.mean(axis=1, keepdims=True) - by_cell)).ravel()

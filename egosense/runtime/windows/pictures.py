@@ -88,6 +88,7 @@ class PictureChooser:
             return Frame(frame.start, picture, (picture,) * len(Attention), small, moved)
         if frame.start - last.time <= STALE_SECONDS:
             moved = self._flow.between(last.grey, small)
+            moved = moved if last.own.is_decoded else flow.across_a_gap(moved)
         least = self._least_attention(last.latest, picture)
         is_gesture = flow.of_the_camera(moved) < SHAKE and _differ(last.latest[-1], picture)
         least = Attention.CLOSE if least is None and is_gesture else least
