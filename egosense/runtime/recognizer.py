@@ -68,7 +68,9 @@ class StreamRecognizer:
         self, catalog: Judging, *, source: str, options: RecognizerOptions | None = None
     ) -> None:
         self.options = options = options or RecognizerOptions()
-        self.stream = WindowStream(catalog.model.encoders, options.sensors, Attention.STEADY)
+        # An on-demand camera's looks are few already.
+        least = Attention.STEADY if options.camera_policy == "always" else Attention.DOUBTFUL
+        self.stream = WindowStream(catalog.model.encoders, options.sensors, least)
         self.skipped_windows = 0
         self._schedule = Schedule(options.windowing, options.origin)
         self._interpreter = Interpreter(catalog, source, options.run_id)
