@@ -234,6 +234,11 @@ class StreamRecognizer:
         for level, seconds in LOOK_BACK_SECONDS.items():
             if level <= attention:
                 self.stream.video.attend(level, now - seconds, self._schedule.end_after(now))
+        # Doubt tends to last, and a file's other threads would idle while each window waits.
+        if attention >= Attention.DOUBTFUL and self._schedule.has_no_gaps:
+            self.stream.video.anticipate(
+                now, now + self.stream.video.batch_seconds + self.options.windowing.hop_seconds
+            )
 
     def _is_forgotten(self, window: EncodedWindow | AudioChunk) -> bool:
         return any(window.start < end and start < window.end for start, end in self._forgotten)

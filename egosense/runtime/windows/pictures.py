@@ -51,6 +51,7 @@ class Picture:
     colours: Floats
     is_decoded: bool = True
     token: Future[Floats] | None = None
+    is_used: bool = False
     is_dropped: bool = False
 
 

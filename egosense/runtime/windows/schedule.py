@@ -38,6 +38,10 @@ class Schedule:
     def next_end(self) -> float:
         return round(self._origin + (self._hops + 1) * self._windowing.hop_seconds, DIGITS)
 
+    @property
+    def has_no_gaps(self) -> bool:
+        return self._windowing.hop_seconds <= self._windowing.seconds
+
     def end_after(self, time: float) -> float:
         """Of the window that follows one that ended then."""
         return round(time + self._windowing.hop_seconds, DIGITS)

@@ -79,6 +79,13 @@ class VideoBuffer:
             return COVERED
         return LIVE
 
+    def anticipate(self, since: float, until: float) -> None:
+        """Begin on what doubt would ask of these frames. A token is used only if it then does."""
+        ahead = [f.latest[Attention.DOUBTFUL] for f in self._frames if since <= f.time < until]
+        missing = {p: None for p in ahead if p.time >= since and not p.token}
+        if len(missing) >= self._encoders.backend.batch:
+            self._start(missing)
+
     def start_encoding(self) -> None:
         """Hand the newest frame to the encoder's threads, without waiting for its token."""
         if self._frames and not (picture := self._wanted(self._frames[-1])).token:
@@ -111,6 +118,8 @@ class VideoBuffer:
             return self._encode_together(times, wanted, moved)
         if missing := [picture for picture in wanted if not picture.token]:
             self._start([*missing, *self._gathered])
+        for picture in wanted:
+            picture.is_used = True
         return Tokens(times, np.array(_tokens(frames), np.float32), moved)
 
     def forget_before(self, time: float) -> None:
@@ -158,7 +167,7 @@ def _tokens(frames: Sequence[Frame]) -> list[Floats]:
     """
     pictures, after = [], None
     for frame in reversed(frames):
-        before = next(picture for picture in reversed(frame.latest) if picture.token)
+        before = next(picture for picture in reversed(frame.latest) if picture.is_used)
         after = before if before.time >= frame.time else after
         is_left_out = before.time < frame.latest[Attention.DOUBTFUL].time
         pictures.append(after if after and is_left_out else before)
