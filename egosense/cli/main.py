@@ -1,5 +1,6 @@
 """The `egosense` command: gathers the commands, and turns errors into exit statuses."""
 
+import gc
 import importlib
 import logging
 import os
@@ -61,6 +62,8 @@ def main() -> None:
         except InputError as error:
             print(f"error: {error}", file=sys.stderr)
             status = 2
+    # Python would search all that the libraries hold for garbage, only to exit.
+    gc.freeze()
     sys.exit(status)
 
 
