@@ -127,7 +127,8 @@ class BenchmarkContext:
         if path not in self._decoded:
             source = open_source(str(path), warn=False)
             self._decoded[path] = list(source.chunks()), source.duration
-        (chunks, end), encoders = self._decoded[path], self.model.encoders
+        chunks, end = self._decoded[path]
+        encoders = self.model.encoders.for_video_of(end)
         encode = encoders.encode_frames
 
         def remembered(frames: Sequence[Pixels]) -> Floats:
@@ -135,7 +136,7 @@ class BenchmarkContext:
                 self._tokens[key] = encode(frames)
             return self._tokens[key]
 
-        options = RecognizerOptions(sensors=tuple(sensors))
+        options = RecognizerOptions(sensors=tuple(sensors), recording_seconds=end)
         recognizer = StreamRecognizer(catalog, source=path.name, options=options)
         with mock.patch.object(encoders, "encode_frames", remembered):
             return list(replay_chunks(recognizer, chunks, end=end))

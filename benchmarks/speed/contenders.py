@@ -99,5 +99,5 @@ CONTENDERS: dict[str, Callable[[str, int], Encode]] = {
     "OpenVINO int8": partial(openvino, int8=True),
     "OpenVINO int8 + bf16": partial(openvino, int8=True, rest="bf16"),
     "egosense, live": egosense,
-    "egosense, on files": partial(egosense, backend="openvino"),
+    "egosense, a long video": partial(egosense, backend="openvino"),
 }

@@ -56,8 +56,8 @@ def _compare(sensor: str, inputs: np.ndarray, threads: int) -> Iterator[str]:
     try:
         check_openvino()
     except BackendError as error:
-        yield f"Files are encoded as live use is: {error}."
-        names.remove("egosense, on files")
+        yield f"Long videos are encoded as live use is: {error}."
+        names.remove("egosense, a long video")
     with tempfile.TemporaryDirectory() as scratch:
         np.save(Path(scratch) / "inputs.npy", inputs)
         samples, memory = take_turns(names, sensor, threads, Path(scratch), len(inputs))

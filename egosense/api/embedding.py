@@ -67,7 +67,9 @@ def embedded(model: Model, source: Source, settings: ReplaySettings) -> Iterator
     sensors, (first, stop) = settings.options.sensors, source.span(settings.start, settings.end)
     chunks = read_chunks(model.encoders, source, sensors=sensors, start=first, end=settings.end)
     spans = Schedule(settings.options.windowing, first).final(stop)
-    for window in encode_chunks(WindowStream(model.encoders, sensors), chunks, spans):
+    for window in encode_chunks(
+        WindowStream(model.encoders, sensors, seconds=stop - first), chunks, spans
+    ):
         yield EmbeddedWindow(window.start, window.end, model.spaces.embed(window.tokens))
 
 

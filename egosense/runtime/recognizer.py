@@ -53,6 +53,8 @@ class RecognizerOptions:
     camera_policy: CameraPolicy = "always"
     # When the first window begins.
     origin: float = 0.0
+    # How much of a recording will come.
+    recording_seconds: float = 0.0
     # How far back `history` reaches.
     history_seconds: float = 0.0
     # Set for a live run, so that its event ids differ from any other's.
@@ -70,7 +72,9 @@ class StreamRecognizer:
         self.options = options = options or RecognizerOptions()
         # An on-demand camera's looks are few already.
         least = Attention.STEADY if options.camera_policy == "always" else Attention.DOUBTFUL
-        self.stream = WindowStream(catalog.model.encoders, options.sensors, least)
+        self.stream = WindowStream(
+            catalog.model.encoders, options.sensors, least, seconds=options.recording_seconds
+        )
         self.skipped_windows = 0
         self._schedule = Schedule(options.windowing, options.origin)
         self._interpreter = Interpreter(catalog, source, options.run_id)

@@ -38,7 +38,7 @@ def replay_source(
     end: float | None = None,
 ) -> Iterator[Result]:
     first, stop = source.span(start, end)
-    options = replace(options or RecognizerOptions(), origin=first)
+    options = replace(options or RecognizerOptions(), origin=first, recording_seconds=stop - first)
     toggles = [*source.switches, *toggles]
     if source.video and not needs_every_frame(catalog.model.bundle, catalog.scorer):
         # Key frames are enough while each hop has one.

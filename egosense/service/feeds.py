@@ -87,14 +87,16 @@ def replay_paced(
         kind="replay",
         # The bytes of a file's name need not be text, as messages must be.
         name=source.name.encode(errors="replace").decode(),
-        options=replace(options, sensors=sensors, origin=first),
+        options=replace(options, sensors=sensors, origin=first, recording_seconds=stop - first),
         speed=speed,
         end=stop,
         toggles=(*source.switches, *toggles),
         recording=source,
     )
     chunks = read_chunks(catalog.model.encoders, source, sensors=sensors, start=first, end=end)
-    catalog.model.encoders.load(sensors)
+    encoders = catalog.model.encoders
+    for sensor in sensors:
+        (encoders.for_video_of(stop - first) if sensor == "video" else encoders).load([sensor])
     with closing(
         PacedFeed(chunks, sensors=sensors, start=first, duration=stop, speed=speed)
     ) as feed:

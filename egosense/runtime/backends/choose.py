@@ -21,7 +21,7 @@ TENSORRT_FIX = "TensorRT needs an NVIDIA GPU, its driver and an extra: see docs/
 
 def open_backend(
     name: str = "auto", *, threads: int | None = None, low_latency: bool = False
-) -> Backend:
+) -> "FirstThatLoads":
     """`auto` falls back and says why. A named backend fails instead."""
     if name not in {"auto", "tensorrt", "openvino", "onnxruntime"}:
         raise InputError(f"Unknown backend {name!r}. Use auto, tensorrt, openvino or onnxruntime.")
@@ -45,12 +45,14 @@ def open_backend(
             backends.append(_checked_openvino(threads, low_latency))
         except BackendError as error:
             raise BackendError(f"Cannot use OpenVINO: {error}. Leave out --backend.") from error
-    # Live, frames are too few for its kernels to be worth their 180 MB.
-    elif name == "auto" and not low_latency:
-        backends.append(OpenVinoBackend(threads=threads))
     if name != "tensorrt":
         backends.append(cpu)
-    return FirstThatLoads(backends, cpu, low_latency=low_latency)
+    chosen = FirstThatLoads(backends, cpu, low_latency=low_latency)
+    # Live, frames are too few for its kernels to be worth their memory.
+    if name == "auto" and backends == [cpu] and not low_latency:
+        faster = [OpenVinoBackend(threads=threads), cpu]
+        chosen.for_long_videos = FirstThatLoads(faster, cpu, low_latency=False)
+    return chosen
 
 
 def every_backend(*, threads: int | None = None) -> dict[str, Callable[[], Backend]]:
@@ -74,6 +76,8 @@ class FirstThatLoads:
     def __init__(self, backends: Sequence[Backend], cpu: Backend, *, low_latency: bool) -> None:
         self._backends = backends
         self._cpu = cpu
+        # One that is slower to start and faster to run, if there is one.
+        self.for_long_videos: Backend | None = None
         self.concurrency = backends[0].concurrency
         self.batch = 1 if low_latency else backends[0].batch
 

@@ -22,7 +22,8 @@ class Model:
         self.bundle = bundle
         self.calibration = Calibration.of(bundle)
         self.backend = open_backend(backend, threads=threads, low_latency=low_latency)
-        self.encoders = Encoders(bundle, self.backend, installed_yamnet(self.backend))
+        yamnet, faster = installed_yamnet(self.backend), self.backend.for_long_videos
+        self.encoders = Encoders(bundle, self.backend, yamnet, for_long_videos=faster)
         self.spaces = Spaces(self.encoders, self.calibration)
 
     @property

@@ -14,12 +14,20 @@ from egosense.runtime.sounds.spectrum import Spectrum
 from egosense.sensors.chunks import Floats, Pixels
 from egosense.sensors.names import Sensor
 
+# A shorter one is over before faster kernels have made up for their start.
+LONG_VIDEO_SECONDS = 50.0
+
 
 class Encoders:
     """Each graph is loaded when first needed, so that an unused sensor costs no memory."""
 
     def __init__(
-        self, bundle: Bundle, backend: Backend, second_sound: SoundEncoder | None = None
+        self,
+        bundle: Bundle,
+        backend: Backend,
+        second_sound: SoundEncoder | None = None,
+        *,
+        for_long_videos: Backend | None = None,
     ) -> None:
         self.bundle = bundle
         self.sounds: list[SoundEncoder] = [
@@ -31,6 +39,11 @@ class Encoders:
         self.backend = backend
         self._workers = ThreadPoolExecutor(backend.concurrency, "encoder")
         self._video_loading: Future[Graph] | None = None
+        self._for_long_videos = for_long_videos and Encoders(bundle, for_long_videos)
+
+    def for_video_of(self, seconds: float) -> "Encoders":
+        """It goes by the length alone, so that a file's tokens do not depend on other files."""
+        return (seconds > LONG_VIDEO_SECONDS and self._for_long_videos) or self
 
     def load(self, sensors: Sequence[Sensor]) -> None:
         """Load now what live use would otherwise wait for in its first window."""
@@ -77,6 +90,8 @@ class Encoders:
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
+        if self._for_long_videos:
+            self._for_long_videos.close()
 
     @property
     def _video_loaded(self) -> Future[Graph]:

@@ -31,8 +31,11 @@ class WindowStream:
         encoders: Encoders,
         sensors: Iterable[Sensor] = SENSORS,
         attention: Attention = Attention.DOUBTFUL,
+        *,
+        seconds: float = 0.0,
     ) -> None:
-        self.video = VideoBuffer(encoders, attention)
+        """`seconds` is how much will come, where that is known."""
+        self.video = VideoBuffer(encoders.for_video_of(seconds), attention)
         self.audio = AudioBuffer(encoders)
         self.imu = ImuBuffer(encoders.bundle.manifest.imu)
         # Chunks that held NaN or infinity.
@@ -146,7 +149,9 @@ def encode_span(
     stop = source.duration if end is None else min(end, source.duration)
     spans = covering_spans(start, stop, seconds=seconds, hop_seconds=hop_seconds, at_most=at_most)
     chunks = read_chunks(encoders, source, sensors=sensors, start=start, end=end, in_blocks=True)
-    windows = encode_chunks(WindowStream(encoders, sensors, attention), chunks, spans)
+    windows = encode_chunks(
+        WindowStream(encoders, sensors, attention, seconds=stop - start), chunks, spans
+    )
     return (window for window in windows if window.tokens)
 
 

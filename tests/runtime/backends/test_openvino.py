@@ -12,6 +12,7 @@ from egosense.runtime.backends.choose import open_backend
 from egosense.runtime.backends.onnx_runtime import open_plain
 from egosense.runtime.backends.openvino import check_openvino
 from egosense.runtime.backends.spec import Unsuited
+from egosense.runtime.embedding.model import Model
 from tests.runtime.backends.graphs import WEIGHT, expected, rows, write_graph
 
 
@@ -21,6 +22,9 @@ def suited():
         check_openvino()
     except Unsuited as reason:
         pytest.skip(str(reason))
+    with closing(open_backend("auto")) as backend:
+        if not backend.for_long_videos:
+            pytest.skip("a GPU goes first")
 
 
 @pytest.fixture
@@ -29,9 +33,9 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-def load(folder, spec, name="auto", **options):
-    with closing(open_backend(name, threads=2, **options)) as backend:
-        return backend.load(folder, spec)
+def load(folder, spec):
+    with closing(open_backend("auto", threads=2)) as backend:
+        return backend.for_long_videos.load(folder, spec)
 
 
 def test_files_are_encoded_to_a_cosine_of_099_alike_on_every_thread(suited, default_bundle):
@@ -47,9 +51,15 @@ def test_files_are_encoded_to_a_cosine_of_099_alike_on_every_thread(suited, defa
     np.testing.assert_array_equal(first, second)
 
 
-def test_sound_and_live_frames_stay_on_onnx_runtime_with_no_warning(default_bundle, caplog):
+def test_only_a_long_videos_frames_leave_onnx_runtime(suited, default_bundle, caplog):
+    def runs_on(model, seconds):
+        (encoders := model.encoders.for_video_of(seconds)).load(["video"])
+        return encoders.graphs["video"].description
+
+    with Model(default_bundle) as model, Model(default_bundle, low_latency=True) as live:
+        assert runs_on(model, 600) == "openvino int8"
+        assert runs_on(model, 10) == runs_on(live, 600) == "onnxruntime int8"
     assert load(*default_bundle.locate("audio")).description == "onnxruntime int8"
-    assert load(*default_bundle.locate("video"), low_latency=True).description == "onnxruntime int8"
     assert not caplog.text
 
 
