@@ -50,7 +50,7 @@ def open_backend(
     chosen = FirstThatLoads(backends, cpu, low_latency=low_latency)
     # Live, frames are too few for its kernels to be worth their memory.
     if name == "auto" and backends == [cpu] and not low_latency:
-        faster = [OpenVinoBackend(threads=threads), cpu]
+        faster: list[Backend] = [OpenVinoBackend(threads=threads), cpu]
         chosen.for_long_videos = FirstThatLoads(faster, cpu, low_latency=False)
     return chosen
 
