@@ -130,9 +130,15 @@ def time_window(model: Model, *, seconds: float) -> Iterator[StageTime]:
     tokens = stream.cut(0, WINDOW_SECONDS).tokens
     vectors = model.spaces.embed(tokens)
 
+    def hear() -> None:
+        # Or the same sound would reuse its tokens.
+        stream.audio.purge()
+        stream.push(AudioChunk(0, 48_000, sound))
+        stream.audio.cut(0, WINDOW_SECONDS)
+
     stages: dict[str, Callable[[], object]] = {
         "scale and compare a frame": lambda: stream.push(next(frames)),
-        "5 s of sound to tokens": partial(stream.audio.cut, 0, WINDOW_SECONDS),
+        "5 s of sound to tokens": hear,
         "5 s of motion to tokens": partial(stream.imu.cut, 0, WINDOW_SECONDS),
         "tokens to vectors": partial(model.spaces.embed, tokens),
         f"score {len(scorer.activities)} activities": partial(scorer.judge, vectors),
