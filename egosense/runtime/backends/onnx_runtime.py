@@ -118,10 +118,8 @@ class CpuBackend:
 
 
 def _is_slow(graph: Graph, folder: Path, spec: GraphSpec) -> bool:
-    frame, began = (
-        split_rows(load_cases(folder / spec.reference)[0].inputs, 1)[0],
-        time.thread_time(),
-    )
+    frame = split_rows(load_cases(folder / spec.reference)[0].inputs, 1)[0]
+    began = time.thread_time()
     graph.run(frame)
     return time.thread_time() - began > LONGEST_FRAME_SECONDS
 

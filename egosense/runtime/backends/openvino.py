@@ -27,7 +27,7 @@ _VERSION = 1
 
 
 class OpenVinoBackend:
-    """With `low_latency`, the threads share each frame, as in `CpuBackend`."""
+    """With `low_latency`, the threads share each frame. Otherwise each takes its own."""
 
     batch = 1
 

@@ -64,7 +64,10 @@ class Encoders:
         def hand_out(part: slice, done: Future[Floats]) -> None:
             failure = CancelledError() if done.cancelled() else done.exception()
             for row, token in enumerate(tokens[part]):
-                token.set_exception(failure) if failure else token.set_result(done.result()[row])
+                if failure:
+                    token.set_exception(failure)
+                else:
+                    token.set_result(done.result()[row])
 
         for part in (slice(first, first + size) for first in range(0, len(frames), size)):
             self._workers.submit(encode, part).add_done_callback(partial(hand_out, part))

@@ -98,13 +98,16 @@ class VideoBuffer:
         that any attention needs, and `optional` of the rest, which are no loss.
         """
         steady = {frame.latest[Attention.STEADY] for frame in self._frames}
-        needed, others = ([p for p in self._waiting() if (p in steady) == n] for n in (True, False))
+        waiting = self._waiting()
+        needed = [picture for picture in waiting if picture in steady]
+        others = [picture for picture in waiting if picture not in steady]
         self.dropped_frames += len(needed[:-count])
         if dropped := [*needed[:-count], *others[: max(len(others) - optional, 0)]]:
             for picture in dropped:
                 picture.is_dropped = True
             self._frames = deque(f for f in self._frames if not self._wanted(f).is_dropped)
-        self._start(waiting := self._waiting())
+            waiting = self._waiting()
+        self._start(waiting)
         wait([picture.token for picture in waiting if picture.token])
 
     def cut(self, start: float, end: float) -> Tokens | None:
