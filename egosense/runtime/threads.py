@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import cv2
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 _lock = threading.Lock()
 _users = 0
@@ -22,7 +22,9 @@ def single_threaded() -> Iterator[None]:
     global _users
     with _lock:
         if not _users:
-            _restore.enter_context(_blas().limit(limits=1))
+            _restore.callback(_blas().limit(limits=1).restore_original_limits)
+            # Else only this thread could change the limit again, and it may not be the last out.
+            OpenBLASController.clear_controlling_thread()
             _restore.callback(cv2.setNumThreads, cv2.getNumThreads())
             cv2.setNumThreads(1)
         _users += 1
@@ -33,6 +35,7 @@ def single_threaded() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _restore.close()
+                OpenBLASController.clear_controlling_thread()
 
 
 @cache
