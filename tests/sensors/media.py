@@ -35,14 +35,18 @@ def write_media(
     sound_codec="aac",
     options=None,
     b_frames=False,
+    pixel_format="yuv420p",
+    codec_options=None,
 ):
     """10 frames a second or one at each of `times`, and 440 Hz unless `sound_from` is None."""
     with av.open(str(path), "w", options=options or {}) as container:
         video = container.add_stream(codec, 10)
         video.height, video.width, _ = picture(0).shape
         video.codec_context.time_base, video.codec_context.gop_size = Fraction(1, 1000), 10
-        video.codec_context.thread_count = 1
-        video.options = {"crf": "10", "deadline": "realtime", "cpu-used": "8"}
+        video.codec_context.thread_count, video.pix_fmt = 1, pixel_format
+        video.options = {"crf": "10", "deadline": "realtime", "cpu-used": "8"} | (
+            codec_options or {}
+        )
         if b_frames:
             video.options["x264-params"] = "bframes=3:b-adapt=0:scenecut=0"
         if rotation or is_mirrored:

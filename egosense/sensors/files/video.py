@@ -4,6 +4,7 @@ import math
 import struct
 from collections import deque
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -50,7 +51,7 @@ class VideoTrack:
 
     def frames(self, start: float, end: float, *, rate: float, size: int) -> Iterator[VideoFrame]:
         """The first picture after each tick, 1 / `rate` apart from zero, so seeks change none."""
-        reformatter, skimmer = VideoReformatter(), Skimmer(self.skip_seconds)
+        reformatter = VideoReformatter()
         if self.rate < 1.5 * rate:
             # Already about as sparse: jitter must not put two frames on one tick and lose one.
             rate *= 2
@@ -64,8 +65,11 @@ class VideoTrack:
                 return stand_in
             return _as_shown(self._picture(frame, VideoReformatter(), size), matrix)
 
-        with opened_at(self.path, self.stream_index, tick / rate) as reader:
-            for stamp, frame in skimmer.frames(reader, _Unneeded(rate)):
+        with (
+            opened_at(self.path, self.stream_index, tick / rate) as reader,
+            closing(Skimmer(reader, self.skip_seconds, _Unneeded(rate))) as skimmer,
+        ):
+            for stamp, frame in skimmer.frames():
                 time = time + 1 / self.rate if stamp is None else stamp
                 if time >= end:
                     return
@@ -95,7 +99,8 @@ class VideoTrack:
         is_hdr = self.transfer in (hdr.PQ, hdr.HLG)
         # With FULL_CHR_H_INT, swscale garbles 16-bit RGB.
         form, flags = ("rgb48le", _BILINEAR) if is_hdr else ("rgb24", _ANTIALIASED)
-        scaled = reformatter.reformat(frame, width, size, form, interpolation=flags)
+        # More threads take twice the CPU time.
+        scaled = reformatter.reformat(frame, width, size, form, interpolation=flags, threads=1)
         rgb: Any = scaled.to_ndarray()[:, :size]
         return hdr.tone_mapped(rgb, self.transfer) if is_hdr else rgb
 

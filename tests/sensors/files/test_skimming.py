@@ -8,6 +8,7 @@ from egosense.sensors.opening import open_source
 from tests.sensors.media import write_media
 
 SCENE = cv2.resize(skimage.data.astronaut(), (640, 608))
+HEVC = "log-level=none:scenecut=0:open-gop=0:pools=none"
 TIMES = np.arange(70) / 10
 
 
@@ -26,8 +27,8 @@ def video(path, picture, times=TIMES, **options):
     return open_source(str(path)).video
 
 
-def frames(track, start=0.0, rate=4):
-    return list(track.frames(start, 99, rate=rate, size=64))
+def frames(track, start=0.0, rate=4, end=99):
+    return list(track.frames(start, end, rate=rate, size=64))
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,8 @@ def frames(track, start=0.0, rate=4):
         ("sideways.mp4", {"rotation": 90}),
         ("stream.ts", {"b_frames": True}),
         ("ego4d.mp4", {"codec": "libvpx-vp9"}),
+        ("hevc.mp4", {"codec": "libx265", "codec_options": {"x265-params": HEVC}}),
+        ("lossless.mkv", {"codec": "ffv1", "codec_options": {"color_range": "pc"}}),
     ],
 )
 def test_a_worn_camera_goes_by_key_frames_and_any_other_can_still_be_had(tmp_path, name, options):
@@ -54,6 +57,40 @@ def test_a_worn_camera_goes_by_key_frames_and_any_other_can_still_be_had(tmp_pat
     for frame in found:
         pixels = frame.decode() if frame.decode else frame.rgb
         np.testing.assert_array_equal(pixels, every[round(frame.start, 2)])
+
+
+@pytest.mark.parametrize(
+    ("codec", "pixel_format"),
+    [("prores", "yuv422p10le"), ("mjpeg", "yuvj420p"), ("rawvideo", "yuv420p")],
+)
+def test_of_a_stream_of_key_frames_about_one_a_second_is_decoded(tmp_path, codec, pixel_format):
+    track = video(tmp_path / "a.mkv", walking, codec=codec, pixel_format=pixel_format)
+    every = {frame.start: frame.rgb for frame in frames(track, rate=100)}
+    found = frames(skimmed(track, 1.25))
+    assert sum(2 <= frame.start < 6 and not frame.decode for frame in found) == 4
+    for frame in found:
+        np.testing.assert_array_equal(
+            frame.decode() if frame.decode else frame.rgb, every[frame.start]
+        )
+
+
+def test_a_stream_that_is_refreshed_a_strip_at_a_time_loses_no_picture(tmp_path):
+    options = {"x264-params": "intra-refresh=1:scenecut=0:bframes=0"}
+    track = video(tmp_path / "a.ts", walking, codec_options=options)
+    for frame, whole in zip(frames(skimmed(track, 5)), frames(track), strict=True):
+        assert frame.start == whole.start
+        np.testing.assert_array_equal(frame.rgb, whole.rgb)
+
+
+def test_a_camera_that_is_put_down_is_decoded_whole_until_it_is_picked_up(tmp_path):
+    def picture(time):
+        return walking(np.interp(time, [0, 4, 130, 150], [0, 4, 4, 24]))
+
+    track = video(tmp_path / "a.mp4", picture, times=np.arange(0, 150, 0.4))
+    skipped = np.array(
+        [frame.start for frame in frames(skimmed(track, 5), end=150) if frame.decode]
+    )
+    assert np.histogram(skipped, [4, 120, 124, 130, 150])[0].astype(bool).tolist() == [1, 1, 0, 1]
 
 
 def test_a_camera_at_rest_is_decoded_whole(tmp_path):
