@@ -128,8 +128,8 @@ class BenchmarkContext:
             source = open_source(str(path), warn=False)
             self._decoded[path] = list(source.chunks()), source.duration
         chunks, end = self._decoded[path]
-        encoders = self.model.encoders.for_video_of(end)
-        encode = encoders.encode_frames
+        encoder = self.model.encoders.frames_for(end)
+        encode = encoder.encode
 
         def remembered(frames: Sequence[Pixels]) -> Floats:
             if (key := hashlib.sha1(np.stack(frames).data).digest()) not in self._tokens:
@@ -138,7 +138,7 @@ class BenchmarkContext:
 
         options = RecognizerOptions(sensors=tuple(sensors), recording_seconds=end)
         recognizer = StreamRecognizer(catalog, source=path.name, options=options)
-        with mock.patch.object(encoders, "encode_frames", remembered):
+        with mock.patch.object(encoder, "encode", remembered):
             return list(replay_chunks(recognizer, chunks, end=end))
 
     def _copies_of(self, clip: Clip) -> Sequence[EncodedWindow]:

@@ -94,9 +94,7 @@ def replay_paced(
         recording=source,
     )
     chunks = read_chunks(catalog.model.encoders, source, sensors=sensors, start=first, end=end)
-    encoders = catalog.model.encoders
-    for sensor in sensors:
-        (encoders.for_video_of(stop - first) if sensor == "video" else encoders).load([sensor])
+    catalog.model.encoders.load(sensors, stop - first)
     with closing(
         PacedFeed(chunks, sensors=sensors, start=first, duration=stop, speed=speed)
     ) as feed:

@@ -68,9 +68,8 @@ class HealthMonitor:
 
     def health(self, *, invalid_chunks: int, clock_jumps: int) -> Health:
         latencies = sorted(self._latencies)
-        graphs = self._model.encoders.graphs
         return Health(
-            backends={name: graph.description for name, graph in list(graphs.items())},
+            backends=self._model.encoders.descriptions,
             latency=latencies[len(latencies) // 2] if latencies else None,
             latency_p95=latencies[math.ceil(0.95 * len(latencies)) - 1] if latencies else None,
             windows=self._windows,

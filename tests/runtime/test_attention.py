@@ -103,13 +103,13 @@ def test_frames_of_many_windows_fill_a_gpus_batches_and_change_no_result(model, 
     catalog = Catalog(model, LibraryStore(), [COFFEE])
     frames, encode, sizes = (
         list(photo_frames("coffee", 0, 36, pan=9)),
-        model.encoders.encode_frames,
+        model.encoders.frames.encode,
         [],
     )
     one_by_one, count = play(catalog, frames, 36)
     monkeypatch.setattr(model.backend, "batch", 4)
     monkeypatch.setattr(
-        model.encoders, "encode_frames", lambda f: sizes.append(len(f)) or encode(f)
+        model.encoders.frames, "encode", lambda f: sizes.append(len(f)) or encode(f)
     )
     assert play(catalog, frames, 36) == (one_by_one, count)
     assert max(sizes) == 4 and len(sizes) <= count / 2

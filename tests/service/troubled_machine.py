@@ -17,6 +17,7 @@ time.clock_gettime = lambda clock: real_clock(clock) + HOUR * has("suspend")
 
 if "run" in sys.orig_argv:
     from egosense.runtime.windows.encoders import Encoders
+    from egosense.runtime.windows.frames import FrameEncoder
 
     def slowed(encode):
         def run(*arguments):
@@ -26,5 +27,5 @@ if "run" in sys.orig_argv:
 
         return run
 
-    Encoders.encode_frames = slowed(Encoders.encode_frames)
+    FrameEncoder.encode = slowed(FrameEncoder.encode)
     Encoders.encode_sound = slowed(Encoders.encode_sound)

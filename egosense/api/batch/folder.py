@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from egosense.api.arguments import AnyPath, converted
 from egosense.api.batch.job import Job, Worker, Written
-from egosense.api.batch.workers import WorkerSettings, in_processes, on_cluster
+from egosense.api.batch.workers import WorkerSettings, in_processes, in_threads, on_cluster
 from egosense.api.library import Library, library_of
 from egosense.api.recognition import ReplaySettings
 from egosense.errors import InputError
@@ -110,7 +110,12 @@ def _outcomes(
     worker = Worker(job, library_of(library, None, "onnxruntime" if cluster else None))
     with worker.model:
         if jobs <= 1 and not cluster:
-            yield from (worker.write(each, with_progress=not arguments[1:]) for each in arguments)
+            if min(worker.model.encoders.recordings_at_once, len(arguments)) > 1:
+                yield from in_threads(worker, arguments)
+            else:
+                yield from (
+                    worker.write(each, with_progress=not arguments[1:]) for each in arguments
+                )
             return
     bundle = worker.model.bundle
     shared = WorkerSettings(

@@ -10,6 +10,7 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -87,6 +88,8 @@ class Worker:
     def __init__(self, job: Job, library: Library, threads: int | None = None) -> None:
         self._job, self._catalog, self._listed = job, None, job.listed()
         self.model = library.load_model(threads)
+        # Set from any thread, it breaks off the sources that are being written.
+        self.is_stopped = False
         made_from: list[object] = [version("egosense"), self.model.spaces.identity]
         if job.suffix == ".jsonl":
             store = library.store
@@ -137,7 +140,10 @@ class Worker:
         self, draft: Path, source: Source, rows: list[ManifestRow], stamp: str, with_progress: bool
     ) -> None:
         def shown(items: Iterator[Any]) -> Iterator[Any]:
-            return watched(items, source.name, source.duration) if with_progress else items
+            for item in watched(items, source.name, source.duration) if with_progress else items:
+                if self.is_stopped:
+                    raise CancelledError
+                yield item
 
         if self._catalog is None:
             model, settings, listed = self.model, self._job.settings, bool(self._job.manifests)

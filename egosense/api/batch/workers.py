@@ -1,4 +1,4 @@
-"""A job's sources, shared among processes on this machine or on a Ray cluster."""
+"""A job's sources, shared among threads, processes on this machine, or a Ray cluster."""
 
 import os
 import re
@@ -6,7 +6,14 @@ import shutil
 import socket
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, as_completed, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Future,
+    ThreadPoolExecutor,
+    as_completed,
+    wait,
+)
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,6 +57,17 @@ def write_in_worker(shared: WorkerSettings, argument: str) -> Written:
     except (InputError, OSError) as error:
         return Written(argument, "failed", note=f"On {socket.gethostname()}: {error}")
     return worker.write(argument)
+
+
+def in_threads(worker: Worker, arguments: Sequence[str]) -> Iterator[Written]:
+    """They share one model, and their frames share its batches."""
+    pool = ThreadPoolExecutor(worker.model.encoders.recordings_at_once, "source")
+    try:
+        futures = [pool.submit(worker.write, argument) for argument in arguments]
+        yield from (future.result() for future in as_completed(futures))
+    finally:
+        worker.is_stopped = True
+        pool.shutdown(cancel_futures=True)
 
 
 def in_processes(shared: WorkerSettings, arguments: Sequence[str], jobs: int) -> Iterator[Written]:

@@ -34,7 +34,7 @@ class Model:
     @property
     def has_text_model(self) -> bool:
         """Whether words can be embedded with no download. The video model brings it along."""
-        return "words" in self.bundle.manifest.graphs or "video" in self.encoders.graphs
+        return "words" in self.bundle.manifest.graphs or "video" in self.encoders.descriptions
 
     def close(self) -> None:
         self.encoders.close()

@@ -1,18 +1,21 @@
 """A bundle's frozen video and audio stages, the spectrum, and any further sound encoder."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
-import numpy as np
 import soxr
 
+from egosense.runtime.backends.onnx_runtime import default_threads
 from egosense.runtime.backends.spec import Backend, Graph
 from egosense.runtime.bundle import Bundle
 from egosense.runtime.sounds.encoder import BundleSound, SoundEncoder
 from egosense.runtime.sounds.spectrum import Spectrum
-from egosense.sensors.chunks import Floats, Pixels
-from egosense.sensors.names import Sensor
+from egosense.runtime.windows.frames import FrameEncoder
+from egosense.sensors.chunks import Floats
+from egosense.sensors.names import SENSORS, Sensor
 
 # A shorter one is over before faster kernels have made up for their start.
 LONG_VIDEO_SECONDS = 50.0
@@ -35,46 +38,43 @@ class Encoders:
             Spectrum(),
         ]
         self.sounds += [second_sound] if second_sound else []
-        self.graphs: dict[Sensor, Graph] = {}
+        self.graphs: dict[str, Graph] = {}
         self.backend = backend
+        self._loading = defaultdict[str, threading.Lock](threading.Lock)
         self._workers = ThreadPoolExecutor(backend.concurrency, "encoder")
-        self._video_loading: Future[Graph] | None = None
-        self._for_long_videos = for_long_videos and Encoders(bundle, for_long_videos)
+        self._decoders = ThreadPoolExecutor(default_threads(), "late frame")
+        pools = self._workers, self._decoders
+        self.frames = self._long_frames = FrameEncoder(
+            partial(self._graph, "video"), backend, *pools
+        )
+        if for_long_videos:
+            graph = partial(self._graph, "video", for_long_videos)
+            self._long_frames = FrameEncoder(graph, for_long_videos, *pools)
 
-    def for_video_of(self, seconds: float) -> "Encoders":
-        """It goes by the length alone, so that a file's tokens do not depend on other files."""
-        return (seconds > LONG_VIDEO_SECONDS and self._for_long_videos) or self
+    @property
+    def descriptions(self) -> dict[str, str]:
+        """What each graph that has been loaded runs as."""
+        graphs = self.graphs.copy()
+        found = {sensor: graphs.get(sensor) or graphs.get(f"long {sensor}") for sensor in SENSORS}
+        return {sensor: graph.description for sensor, graph in found.items() if graph}
 
-    def load(self, sensors: Sequence[Sensor]) -> None:
+    @property
+    def recordings_at_once(self) -> int:
+        """A GPU waits for one recording's decoding, and a short one does not fill its batch.
+        On a CPU, several take no less time and a sixth more work.
+        """
+        return default_threads() if self.backend.batch > 1 else 1
+
+    def frames_for(self, seconds: float) -> FrameEncoder:
+        """It goes by the video's length alone, so that its tokens do not depend on other files."""
+        return self._long_frames if seconds > LONG_VIDEO_SECONDS else self.frames
+
+    def load(self, sensors: Sequence[Sensor], seconds: float = 0.0) -> None:
         """Load now what live use would otherwise wait for in its first window."""
-        for sensor in sensors:
-            if sensor != "imu":
-                self._graph(sensor)
-
-    def start_frames(self, frames: Sequence[Callable[[], Pixels]]) -> list[Future[Floats]]:
-        """Encode them on other threads, in the backend's batches, while this one goes on."""
-        loaded, size = self._video_loaded, self.backend.batch
-        tokens: list[Future[Floats]] = [Future() for _ in frames]
-
-        def encode(part: slice) -> Floats:
-            pixels = [frame() for frame in frames[part]]
-            loaded.result()
-            return self.encode_frames(pixels)
-
-        def hand_out(part: slice, done: Future[Floats]) -> None:
-            failure = CancelledError() if done.cancelled() else done.exception()
-            for row, token in enumerate(tokens[part]):
-                if failure:
-                    token.set_exception(failure)
-                else:
-                    token.set_result(done.result()[row])
-
-        for part in (slice(first, first + size) for first in range(0, len(frames), size)):
-            self._workers.submit(encode, part).add_done_callback(partial(hand_out, part))
-        return tokens
-
-    def encode_frames(self, frames: Sequence[Pixels]) -> Floats:
-        return self._graph("video").run({"frames": np.stack(frames)})["tokens"]
+        if "video" in sensors:
+            self.frames_for(seconds).graph()
+        if "audio" in sensors:
+            self._graph("audio")
 
     def encode_sound(self, samples: Floats, rate: int, count: int | None) -> list[Floats]:
         """Each sound encoder's rows, equally many: `count`, or else one for each of the first's."""
@@ -88,23 +88,18 @@ class Encoders:
 
     def start_sound(self, samples: Floats, rate: int, count: int | None) -> Future[list[Floats]]:
         """`encode_sound`, on another thread."""
-        self._graph("audio")
         return self._workers.submit(self.encode_sound, samples, rate, count)
 
     def close(self) -> None:
+        self._decoders.shutdown(wait=False, cancel_futures=True)
         self._workers.shutdown(cancel_futures=True)
-        if self._for_long_videos:
-            self._for_long_videos.close()
+        self.frames.cancel()
+        self._long_frames.cancel()
 
-    @property
-    def _video_loaded(self) -> Future[Graph]:
-        """One load, off the caller's thread. After a failed one, the next frame tries again."""
-        loading = self._video_loading
-        if loading is None or (loading.done() and loading.exception()):
-            loading = self._video_loading = self._workers.submit(self._graph, "video")
-        return loading
-
-    def _graph(self, sensor: Sensor) -> Graph:
-        if sensor not in self.graphs:
-            self.graphs[sensor] = self.backend.load(*self.bundle.locate(sensor))
-        return self.graphs[sensor]
+    def _graph(self, sensor: Sensor, for_long: Backend | None = None) -> Graph:
+        """One thread loads it while the others wait. After a failure, the next tries again."""
+        name = f"long {sensor}" if for_long else sensor
+        with self._loading[name]:
+            if name not in self.graphs:
+                self.graphs[name] = (for_long or self.backend).load(*self.bundle.locate(sensor))
+            return self.graphs[name]

@@ -35,9 +35,10 @@ class WindowStream:
         seconds: float = 0.0,
     ) -> None:
         """`seconds` is how much will come, where that is known."""
-        self.video = VideoBuffer(encoders.for_video_of(seconds), attention)
+        manifest = encoders.bundle.manifest
+        self.video = VideoBuffer(manifest.video, encoders.frames_for(seconds), attention)
         self.audio = AudioBuffer(encoders)
-        self.imu = ImuBuffer(encoders.bundle.manifest.imu)
+        self.imu = ImuBuffer(manifest.imu)
         # Chunks that held NaN or infinity.
         self.rejected: Counter[Sensor] = Counter()
         self._on_since = dict.fromkeys(sensors, -np.inf)

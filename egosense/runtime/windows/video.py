@@ -7,8 +7,9 @@ from concurrent.futures import wait
 
 import numpy as np
 
+from egosense.runtime.bundle import VideoSpec
 from egosense.runtime.threads import single_threaded
-from egosense.runtime.windows.encoders import Encoders
+from egosense.runtime.windows.frames import FrameEncoder
 from egosense.runtime.windows.pictures import (
     USUAL_SECONDS,
     Attention,
@@ -24,10 +25,9 @@ COVERED = SensorState("unusable", "the picture is blank or dark: is the lens cov
 
 
 class VideoBuffer:
-    def __init__(self, encoders: Encoders, attention: Attention = Attention.DOUBTFUL) -> None:
+    def __init__(self, spec: VideoSpec, encoder: FrameEncoder, attention: Attention) -> None:
         """`attention` is the least that any frame gets."""
-        self._encoders, self._attention = encoders, attention
-        self._spec = spec = encoders.bundle.manifest.video
+        self._spec, self._encoder, self._attention = spec, encoder, attention
         self._chooser = PictureChooser(spec.size, takes_all=not spec.skips_frames)
         self._frames: deque[Frame] = deque()
         # The spans that get more attention, by how much.
@@ -43,7 +43,7 @@ class VideoBuffer:
     @property
     def batch_seconds(self) -> float:
         """How long a steady scene takes to fill one of the backend's batches."""
-        return self._encoders.backend.batch * 2 * math.ceil(USUAL_SECONDS)
+        return self._encoder.batch * 2 * math.ceil(USUAL_SECONDS)
 
     @property
     def has_frames(self) -> bool:
@@ -83,14 +83,14 @@ class VideoBuffer:
         """Begin on what doubt would ask of these frames. A token is used only if it then does."""
         ahead = [f.latest[Attention.DOUBTFUL] for f in self._frames if since <= f.time < until]
         missing = {p: None for p in ahead if p.time >= since and not p.token}
-        if len(missing) >= self._encoders.backend.batch:
+        if len(missing) >= self._encoder.batch:
             self._start(missing)
 
     def start_encoding(self) -> None:
         """Hand the newest frame to the encoder's threads, without waiting for its token."""
         if self._frames and not (picture := self._wanted(self._frames[-1])).token:
             self._gathered[picture] = None
-            if len(self._gathered) >= self._encoders.backend.batch:
+            if len(self._gathered) >= self._encoder.batch:
                 self._start(self._gathered)
 
     def encode_newest(self, count: int, *, optional: int) -> None:
@@ -145,7 +145,7 @@ class VideoBuffer:
         new = [picture for picture in dict.fromkeys(pictures) if not picture.token]
         self._gathered = {p: None for p in self._gathered if not (p.token or p in new)}
         if new and self._spec.scope == "frame":
-            tokens = self._encoders.start_frames([picture.pixels for picture in new])
+            tokens = self._encoder.start([picture.pixels for picture in new], self)
             for picture, token in zip(new, tokens, strict=True):
                 picture.token = token
             self.encoded_frames += len(new)
@@ -157,7 +157,7 @@ class VideoBuffer:
 
     def _encode_together(self, times: Floats, pictures: list[Picture], moved: Floats) -> Tokens:
         chosen = np.linspace(0, len(pictures) - 1, self._spec.frames).round().astype(int)
-        values = self._encoders.encode_frames([pictures[index].pixels() for index in chosen])
+        values = self._encoder.encode([pictures[index].pixels() for index in chosen])
         self.encoded_frames += len(chosen)
         spread = np.linspace(times[0], times[-1], len(values), dtype=np.float32)
         by_token = np.array([part.sum(axis=0) for part in np.array_split(moved, len(values))])

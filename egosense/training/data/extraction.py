@@ -18,6 +18,7 @@ from accelerate.utils import gather_object
 from egosense.errors import InputError
 from egosense.folders import cache_folder
 from egosense.library.takes import checked_span
+from egosense.prefetch import prefetched
 from egosense.progress import with_progress
 from egosense.runtime.windows.cache import TokenCache, read_entry
 from egosense.runtime.windows.encoders import Encoders
@@ -163,14 +164,18 @@ def extract(found: Survey, store: TokenStore, accelerator: Accelerator) -> Sampl
     store.encoders.load(found.outline.sensors)
     share = range(accelerator.process_index, len(found.pieces), accelerator.num_processes)
     windows, unreadable = bytearray(), {}
-    for number in with_progress(share, "Encoding", len(share)):
+
+    def fetch(number: int) -> list[EncodedWindow]:
         sample, path, start, end = found.pieces[number]
         piece = (float(start), None if np.isnan(end) else float(end))
         try:
-            encoded = store.fetch(sample["key"].tobytes(), Path(found.paths[path]), piece)
+            return store.fetch(sample["key"].tobytes(), Path(found.paths[path]), piece)
         except InputError as error:
             unreadable[int(sample["row"])] = str(error)
-            continue
+            return []
+
+    fetched = prefetched(fetch, share, store.encoders.recordings_at_once)
+    for number, encoded in zip(share, with_progress(fetched, "Encoding", len(share)), strict=True):
         for index, window in enumerate(encoded):
             present = [sensor in window.tokens for sensor in SENSORS]
             windows += np.array([number, index, *present], np.int32).tobytes()

@@ -11,9 +11,7 @@ import copy
 import logging
 import time
 import zlib
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -28,6 +26,7 @@ from torch.optim import Optimizer
 
 from egosense.drafts import draft_of
 from egosense.errors import InputError
+from egosense.prefetch import prefetched
 from egosense.progress import with_progress
 from egosense.training.config import StageConfig
 from egosense.training.stages.trainer import Trainer
@@ -166,7 +165,7 @@ def _train(trainer: Trainer, stage: Stage, total: int, checkpoint: Checkpoint, p
     model, optimiser = accelerator.prepare(learner, state[2])
     steps, saved_at = range(progress.step, total), time.monotonic()
     generators = (np.random.default_rng([*seed, step]) for step in steps)
-    batches = _prefetched(stage.draw, generators, trainer.config.data.workers)
+    batches = prefetched(stage.draw, generators, trainer.config.data.workers)
     for step, batch in with_progress(zip(steps, batches, strict=True), title, len(steps)):
         noise = np.random.default_rng([*seed, step, accelerator.process_index + 1])
         torch.manual_seed(int(noise.integers(2**62)))
@@ -201,19 +200,6 @@ def _train(trainer: Trainer, stage: Stage, total: int, checkpoint: Checkpoint, p
         Checkpoint(progress, {"kept": checkpoint.weights["kept"]}).save(path)
     error = f", best error {progress.best_error:.3f} on held-out data" if stage.error else ""
     log.info("%s: kept step %d of %d%s", title, progress.kept_step, progress.step, error)
-
-
-def _prefetched(make: Callable[[Any], Any], inputs: Iterable[Any], workers: int) -> Iterator[Any]:
-    if not workers:
-        yield from map(make, inputs)
-        return
-    with ThreadPoolExecutor(workers) as pool:
-        waiting: deque[Future[Any]] = deque()
-        for given in inputs:
-            waiting.append(pool.submit(make, given))
-            if len(waiting) > workers:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
 
 
 def _optimiser(module: nn.Module, schedule: StageConfig) -> torch.optim.Optimizer:

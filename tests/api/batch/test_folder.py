@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ import egosense as api
 from egosense.api.batch.folder import write_folder
 from egosense.api.batch.job import Job
 from egosense.folders import cache_folder
+from egosense.runtime.backends.onnx_runtime import CpuBackend
 from tests.needs import need
 from tests.signals import write_imu_log, write_wav
 
@@ -187,3 +189,25 @@ def test_a_cluster_gives_what_one_process_does_though_a_node_is_killed(logs):
     assert [json.loads(line)["outcome"] for line in done.stdout.splitlines()] == ["written"] * 3
     assert re.search("done at the kill: [12]", done.stderr)
     assert contents("two") == contents("one")
+
+
+@pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    return lambda: monkeypatch.setattr(CpuBackend, "batch", 16)
+
+
+def test_videos_that_share_a_gpus_batches_give_what_each_does_alone(data, tmp_path, as_on_a_gpu):
+    videos = sorted((data / "first_person").rglob("*.mp4"))[:4]
+    api.recognise_all(videos, tmp_path / "alone")
+    as_on_a_gpu()
+    assert outcomes(api.recognise_all(videos, tmp_path / "together")) == ["written"] * 4
+    assert contents(tmp_path / "together") == contents(tmp_path / "alone")
+
+
+def test_a_job_on_threads_that_is_broken_off_leaves_only_whole_files(logs, as_on_a_gpu):
+    write_imu_log(Path("long.csv"), 3600)
+    as_on_a_gpu()
+    job = Job(out=Path("out"), suffix=".jsonl")
+    with closing(write_folder(job, [logs[0], "long.csv"], api.Library())) as written:
+        first = next(written)
+    assert list(Path("out").iterdir()) == [Path(first.file)]

@@ -53,8 +53,8 @@ def test_files_are_encoded_to_a_cosine_of_099_alike_on_every_thread(suited, defa
 
 def test_only_a_long_videos_frames_leave_onnx_runtime(suited, default_bundle, caplog):
     def runs_on(model, seconds):
-        (encoders := model.encoders.for_video_of(seconds)).load(["video"])
-        return encoders.graphs["video"].description
+        model.encoders.load(["video"], seconds)
+        return model.encoders.descriptions["video"]
 
     with Model(default_bundle) as model, Model(default_bundle, low_latency=True) as live:
         assert runs_on(model, 600) == "openvino int8"
