@@ -4,6 +4,7 @@ import math
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from egosense.sensors.files.tracks import Source
 from egosense.sensors.names import SENSORS, Sensor
 
 CHUNKS_READ_AHEAD = 64
+# Across a longer gap between windows, seeking costs less than decoding, though it lands early.
+SEEK_SECONDS = 5.0
 
 
 class WindowStream:
@@ -149,7 +152,14 @@ def encode_span(
     start = start or 0.0
     stop = source.duration if end is None else min(end, source.duration)
     spans = covering_spans(start, stop, seconds=seconds, hop_seconds=hop_seconds, at_most=at_most)
-    chunks = read_chunks(encoders, source, sensors=sensors, start=start, end=end, in_blocks=True)
+    parts: Sequence[tuple[float, float | None]] = [(start, end)]
+    gap = spans[1][0] - spans[0][1] if spans[1:] else 0
+    if gap > SEEK_SECONDS and "video" in sensors and source.video:
+        parts = spans
+    chunks = chain.from_iterable(
+        read_chunks(encoders, source, sensors=sensors, start=first, end=last, in_blocks=True)
+        for first, last in parts
+    )
     windows = encode_chunks(
         WindowStream(encoders, sensors, attention, seconds=stop - start), chunks, spans
     )

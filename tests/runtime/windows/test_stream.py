@@ -2,13 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import skimage.data
 from msgspec import structs
 
 from egosense.runtime.sounds.mel import whisper_spectrogram
 from egosense.runtime.windows.encoders import Encoders
 from egosense.runtime.windows.packing import pack_windows, unpack_windows
-from egosense.runtime.windows.stream import WindowStream
+from egosense.runtime.windows.stream import WindowStream, encode_chunks, encode_span, read_chunks
 from egosense.sensors.chunks import AudioChunk, ImuChunk, VideoFrame
+from egosense.sensors.opening import open_source
+from tests.sensors.media import write_media
 from tests.signals import merged, motion_chunks, photo_frames, sound, sound_chunks
 
 
@@ -157,3 +160,26 @@ def test_stored_motion_keeps_full_precision(model):
     window = filled(model.encoders, motion_chunks(0, 2)).cut(0, 2)
     (restored,) = unpack_windows(pack_windows([window]))
     np.testing.assert_array_equal(restored.tokens["imu"].values, window.tokens["imu"].values)
+
+
+def test_of_a_long_video_only_the_sampled_windows_are_read_and_they_are_the_same(model, tmp_path):
+    scene, read = skimage.data.astronaut()[::4, ::4], []
+    path = write_media(tmp_path / "a.mp4", 65, picture=lambda t: np.roll(scene, int(t * 9), 1))
+    source = open_source(str(path))
+
+    class Watched:
+        def frames(self, *span, **options):
+            for frame in source.video.frames(*span, **options):
+                read.append(frame.start)
+                yield frame
+
+    sampled = list(encode_span(model.encoders, replace(source, video=Watched()), end=65, at_most=3))
+    spans = [(window.start, window.end) for window in sampled]
+    assert spans == [(0, 5), (30, 35), (60, 65)] and len(read) == 3 * 5 * 4
+    chunks = read_chunks(model.encoders, source, sensors=source.sensors, start=0, end=65)
+    whole = encode_chunks(WindowStream(model.encoders), chunks, spans)
+    for one, other in zip(sampled, whole, strict=True):
+        assert list(one.tokens) == ["video", "audio"]
+        np.testing.assert_array_equal(one.tokens["video"].values, other.tokens["video"].values)
+        heard, expected = (each.tokens["audio"].values.mean(axis=0) for each in (one, other))
+        assert heard @ expected / np.linalg.norm(heard) / np.linalg.norm(expected) > 0.999
