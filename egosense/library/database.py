@@ -41,7 +41,9 @@ class Database:
             self._address = f"file:/{uuid.uuid4().hex}?vfs=memdb"
             held = sqlite3.connect(self._address, uri=True, check_same_thread=False)
             weakref.finalize(self, held.close)
-        elif create and path.parent.is_dir() and not (path.exists() and path.stat().st_size):
+        elif not path.parent.is_dir():
+            raise InputError(f"Cannot use the {layout.noun} {path}: its folder does not exist.")
+        elif create and not (path.exists() and path.stat().st_size):
             path.touch(mode=0o600)
         with self.reading() as db:
             is_new = not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]

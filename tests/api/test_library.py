@@ -103,7 +103,7 @@ def test_times_may_be_written_as_the_commands_take_them(logs):
         (lambda library: library.remove("cooking"), "Disable it"),
         (lambda library: library.remove("coffee"), "no activity 'coffee'"),
         (lambda _: api.Library("hop.csv"), "not a database"),
-        (lambda _: api.Library("no/such/folder.sqlite"), "Cannot use the library"),
+        (lambda _: api.Library("no/such/folder.sqlite"), "its folder does not exist"),
         (lambda _: next(api.recognise("hop.csv", library="typo.sqlite")), "no library"),
     ],
 )
