@@ -156,6 +156,8 @@ def repeat_journal(folder: Path, copies: int, *, every_seconds: float) -> None:
                 " track FROM events WHERE recording = :first",
                 "blocks SELECT id + :ids, :key, zero + :later, start, end, spans, sensors,"
                 " encoders, spaces FROM blocks WHERE id <= :count",
+                "movements SELECT block + :ids, steps, deviation FROM movements"
+                " WHERE block <= :count",
                 "tokens SELECT block + :ids, sensor, data FROM tokens WHERE block <= :count",
                 "vectors SELECT block + :ids, space, data FROM vectors WHERE block <= :count",
             ):

@@ -4,6 +4,7 @@ import csv
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,8 @@ EXAMPLE_SECONDS, BOUT_SECONDS = 300, 600
 TAUGHT_FROM = {"driving": "0_driving", "desk work": "2_desk_work", "housework": "3_housework"}
 # Where the five minutes begin. There is too little driving to move that example.
 EXAMPLE_STARTS = (0, 300, 600)
+# Which frames are encoded moves the figures by two points, so the house is cut in several places.
+HOUSE_STARTS = (0.0, 0.5, 1.25, 2.75)
 # Each bout's file and start. Settings were chosen on the first day, and the second measures them.
 FITTING_DAY = (
     *(("2_desk_work", 1000), ("4_walking", 0), ("3_housework", 1000), ("0_driving", 300)),
@@ -117,40 +120,53 @@ def places(context: BenchmarkContext) -> None:
             results = [r for path in paths for r in context.replayed(catalog, path)]
             events = Counter(r.activity for r in results if isinstance(r, EventStart))
             print(f"{name}, live events: {dict(events)}")
-    print(f"house, in the diary: {_house_diary(context, lambda path: path)}")
+    right, wrong, others = _house_diary(context, lambda path: path)
+    print(f"house, in the diary: place right {right:.0%}, wrong {wrong:.0%}; {dict(others)}")
 
 
 def key_frames(context: BenchmarkContext) -> None:
-    """The same house, enlarged so that only its key frames are read."""
-    for seconds in (1.0, 4.25):
+    """The same house, just small enough to be decoded whole, and just too large."""
+    for title, side, apart in (
+        ("decoded whole", 544, 1.0),
+        ("a key frame every second", 560, 1.0),
+        ("one every 4.25 s", 560, 4.25),
+    ):
+        diaries = []
+        for start in HOUSE_STARTS:
+            enlarged = partial(_enlarged, context, side, apart, start)
+            diaries.append(_house_diary(context, enlarged, start))
+        right, wrong, others = zip(*diaries, strict=True)
+        print(
+            f"house, {title}: place right {np.mean(right):.1%} ({min(right):.1%} to "
+            f"{max(right):.1%}), wrong {np.mean(wrong):.1%}; {dict(sum(others, Counter()))}"
+        )
 
-        def enlarged(path: Path, key_seconds: float = seconds) -> Path:
-            copy = context.scratch / f"{key_seconds} {path.name}"
-            return enlarged_video(
-                path,
-                copy,
-                "libx264",
-                (640, 640),
-                seconds=999,
-                key_seconds=key_seconds,
-                bits_a_pixel=0.5,
-            )
 
-        print(f"house, with a key frame every {seconds} s: {_house_diary(context, enlarged)}")
+def _enlarged(context: BenchmarkContext, side: int, apart: float, start: float, path: Path) -> Path:
+    copy = context.scratch / f"{side} {apart} {start} {path.name}"
+    options = {"start": start, "seconds": 999, "key_seconds": apart, "bits_a_pixel": 0.5}
+    return enlarged_video(path, copy, "libx264", (side, side), **options)
 
 
-def _house_diary(context: BenchmarkContext, copy_of: Callable[[Path], Path]) -> str:
+def _house_diary(
+    context: BenchmarkContext, copy_of: Callable[[Path], Path], start: float = 0.0
+) -> tuple[float, float, Counter[str]]:
+    """The shares of time whose place is right and wrong, and the entries on other tracks."""
     journal, rows = _new_journal(context), context.rows("house", "test")
     shares, seconds = [], []
     for path in sorted({row.path for row in rows}):
         journal.add(added := copy_of(path))
-        spans = [Annotation(r.start or 0, r.end or 0, r.label) for r in rows if r.path == path]
+        spans = [
+            Annotation(max((row.start or 0) - start, 0), (row.end or 0) - start, row.label)
+            for row in rows
+            if row.path == path
+        ]
         entries = _of(journal.diary(track="place"), added)
         shares.append((_right(entries, spans), _covered(entries, spans)))
         seconds.append(sum(span.end - span.start for span in spans))
     right, named = np.average(shares, axis=0, weights=seconds)
     others = Counter(entry.activity for entry in journal.diary() if entry.track != "place")
-    return f"place right {right:.0%}, wrong {named - right:.0%}; {dict(others)}"
+    return right, named - right, others
 
 
 def _joined_day(context: BenchmarkContext) -> tuple[Path, list[Annotation]]:

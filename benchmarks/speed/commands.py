@@ -27,8 +27,12 @@ HEADER = "| Work | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|"
 HOUR = 3600
 VIDEO_SECONDS = 600
 FORMATS = (("libx264", (1920, 1080)), ("libvpx-vp9", (960, 540)), ("libvpx-vp9", (1920, 1440)))
-# A chest camera at 30 Mbit/s, and Ego4D's format with libvpx's usual 128 frames between keys.
-WORN_FORMATS = (("libx264", (1920, 1080), 1.0, 0.48), ("libvpx-vp9", (1920, 1440), 128 / 30, 0.08))
+# A chest camera at 30 Mbit/s, and Ego4D's formats with libvpx's usual 128 frames between keys.
+WORN_FORMATS = (
+    ("libx264", (1920, 1080), 1.0, 0.48),
+    ("libvpx-vp9", (1920, 1440), 128 / 30, 0.08),
+    ("libvpx-vp9", (720, 540), 128 / 30, 0.08),
+)
 WORN_SECONDS = 256 / 30
 
 

@@ -65,11 +65,12 @@ def enlarged_video(
     codec: str,
     size: tuple[int, int],
     *,
+    start: float = 0.0,
     seconds: float = 5.0,
     key_seconds: float | None = None,
     bits_a_pixel: float = BITS_A_PIXEL,
 ) -> Path:
-    """Its beginning, at a camera's bit rate. With `key_seconds`, it also has no B-frames."""
+    """A part of it, at a camera's bit rate. With `key_seconds`, it also has no B-frames."""
     with av.open(original) as container, av.open(path, "w") as output:
         rate = round(container.streams.video[0].average_rate or 30)
         options = ENCODER_OPTIONS[codec]
@@ -80,7 +81,8 @@ def enlarged_video(
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height = size
         stream.bit_rate = round(bits_a_pixel * size[0] * size[1] * rate)
-        for number, frame in enumerate(islice(container.decode(video=0), round(seconds * rate))):
+        part = round(start * rate), round((start + seconds) * rate)
+        for number, frame in enumerate(islice(container.decode(video=0), *part)):
             picture = av.VideoFrame.from_ndarray(frame.to_ndarray(format="rgb24"), "rgb24")
             picture.pts = number
             output.mux(stream.encode(picture))

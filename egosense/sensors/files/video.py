@@ -15,12 +15,14 @@ from av.video.reformatter import VideoReformatter
 
 from egosense.sensors.chunks import Pixels, VideoFrame
 from egosense.sensors.files import hdr
-from egosense.sensors.files.container import LARGE_HEIGHT, opened_at
+from egosense.sensors.files.container import opened_at
 from egosense.sensors.files.skimming import Skimmer, Skipped
 from egosense.sensors.zips import Stored
 
 # Containers round time stamps to the millisecond.
 _STAMP_ROUNDING = 0.001
+# A larger picture, such as Ego4D's 720 × 540, costs as much to decode as to recognise.
+_WEBCAM_PIXELS = 640 * 480
 # The most that H.264 and H.265 hold back.
 _REORDERED_FRAMES = 16
 # swscale's BILINEAR, ACCURATE_RND and FULL_CHR_H_INT. PyAV names the last two only from 18 on.
@@ -47,7 +49,8 @@ class VideoTrack:
     skip_seconds: float = 0.0
 
     def skimmed(self, seconds: float) -> "VideoTrack":
-        return replace(self, skip_seconds=seconds) if self.height > LARGE_HEIGHT else self
+        is_large = self.width * self.height > _WEBCAM_PIXELS
+        return replace(self, skip_seconds=seconds) if is_large else self
 
     def frames(self, start: float, end: float, *, rate: float, size: int) -> Iterator[VideoFrame]:
         """The first picture after each tick, 1 / `rate` apart from zero, so seeks change none."""

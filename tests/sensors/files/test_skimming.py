@@ -93,6 +93,15 @@ def test_a_camera_that_is_put_down_is_decoded_whole_until_it_is_picked_up(tmp_pa
     assert np.histogram(skipped, [4, 120, 124, 130, 150])[0].astype(bool).tolist() == [1, 1, 0, 1]
 
 
+@pytest.mark.parametrize(
+    ("size", "is_skimmed"),
+    [((720, 540), True), ((480, 848), True), ((640, 480), False), ((480, 640), False)],
+)
+def test_a_picture_is_skimmed_if_it_is_larger_than_a_webcams(tmp_path, size, is_skimmed):
+    track = video(tmp_path / "a.mp4", lambda time: cv2.resize(walking(time), size), TIMES[:40])
+    assert any(frame.decode for frame in frames(skimmed(track, 5))) == is_skimmed
+
+
 def test_a_camera_at_rest_is_decoded_whole(tmp_path):
     assert not any(f.decode for f in frames(skimmed(video(tmp_path / "a.mp4", waving), 5)))
 
