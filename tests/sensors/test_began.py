@@ -11,6 +11,7 @@ from PIL import Image
 from egosense.errors import InputError
 from egosense.sensors.began import in_name
 from egosense.sensors.files.summary import describe, summarise
+from egosense.sensors.files.tags import tagged_start
 from egosense.sensors.opening import open_source
 from egosense.sensors.options import SourceOptions
 from tests.sensors.media import readings, write_media
@@ -74,6 +75,24 @@ def test_only_an_older_gopros_time_is_local(data, tmp_path, firmware, zone):
     content = (data / "gopro" / "hero7.mp4").read_bytes()
     (path := tmp_path / "a.mp4").write_bytes(content.replace(b"HD7.01.", firmware + b".01."))
     assert open_source(str(path)).began.time == unix(f"2019-05-06 11:13:28{zone}")
+
+
+@pytest.mark.parametrize(
+    ("tags", "began"),
+    [
+        ({"creation_time": "2026-01-01T10:00:00Z;2026-05-28T18:00:00Z"}, "2026-05-28 18:00+00:00"),
+        (
+            {"creation_time": "2026-05-28T18:00:00Z;2026-05-28T18:00:00Z", "firmware": "HD8;HD8"},
+            "2026-05-28 18:00",
+        ),
+        (
+            {"com.apple.quicktime.creationdate": "2026-01-01T10:00+0100;2026-05-28T18:00+0200"},
+            "2026-05-28 18:00+02:00",
+        ),
+    ],
+)
+def test_of_a_repeated_tag_the_last_counts(tags, began):
+    assert tagged_start(tags, 10).time == unix(began)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ def tagged_start(metadata: Mapping[str, str], seconds: float) -> Began:
     tags = {name.lower(): value for name, value in metadata.items()}
     if moth := _AUDIOMOTH.match(tags.get("comment", "")):
         return surest(in_text(moth.expand(r"\2 \1 \3"), "its AudioMoth comment", day_first=True))
+    # FFmpeg 9.1 joins a tag that an MP4 has twice. Earlier ones kept the last.
+    tags = {name: value.rpartition(";")[2] for name, value in tags.items()}
     created, day = tags.get("creation_time", ""), tags.get("date", "")
     if tags.get("firmware", "").startswith(_ZONELESS_GOPRO):
         created = created.removesuffix("Z")
