@@ -127,9 +127,9 @@ def places(context: BenchmarkContext) -> None:
 def key_frames(context: BenchmarkContext) -> None:
     """The same house, just small enough to be decoded whole, and just too large."""
     for title, side, apart in (
-        ("decoded whole", 544, 1.0),
-        ("a key frame every second", 560, 1.0),
-        ("one every 4.25 s", 560, 4.25),
+        ("decoded whole", 480, 1.0),
+        ("a key frame every second", 496, 1.0),
+        ("one every 4.25 s", 496, 4.25),
     ):
         diaries = []
         for start in HOUSE_STARTS:

@@ -21,8 +21,8 @@ from egosense.sensors.zips import Stored
 
 # Containers round time stamps to the millisecond.
 _STAMP_ROUNDING = 0.001
-# A larger picture, such as Ego4D's 720 × 540, costs as much to decode as to recognise.
-_WEBCAM_PIXELS = 640 * 480
+# A finer picture, such as Ego4D's of 540 lines, costs as much to decode as to recognise.
+_WEBCAM_LINES = 480
 # The most that H.264 and H.265 hold back.
 _REORDERED_FRAMES = 16
 # swscale's BILINEAR, ACCURATE_RND and FULL_CHR_H_INT. PyAV names the last two only from 18 on.
@@ -49,7 +49,7 @@ class VideoTrack:
     skip_seconds: float = 0.0
 
     def skimmed(self, seconds: float) -> "VideoTrack":
-        is_large = self.width * self.height > _WEBCAM_PIXELS
+        is_large = min(self.width, self.height) > _WEBCAM_LINES
         return replace(self, skip_seconds=seconds) if is_large else self
 
     def frames(self, start: float, end: float, *, rate: float, size: int) -> Iterator[VideoFrame]:

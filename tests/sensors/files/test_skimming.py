@@ -95,9 +95,9 @@ def test_a_camera_that_is_put_down_is_decoded_whole_until_it_is_picked_up(tmp_pa
 
 @pytest.mark.parametrize(
     ("size", "is_skimmed"),
-    [((720, 540), True), ((480, 848), True), ((640, 480), False), ((480, 640), False)],
+    [((720, 540), True), ((540, 720), True), ((848, 480), False), ((480, 640), False)],
 )
-def test_a_picture_is_skimmed_if_it_is_larger_than_a_webcams(tmp_path, size, is_skimmed):
+def test_a_picture_is_skimmed_if_it_is_finer_than_a_webcams(tmp_path, size, is_skimmed):
     track = video(tmp_path / "a.mp4", lambda time: cv2.resize(walking(time), size), TIMES[:40])
     assert any(frame.decode for frame in frames(skimmed(track, 5))) == is_skimmed
 
