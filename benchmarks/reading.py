@@ -38,7 +38,7 @@ def write_piece(path: Path) -> None:
     picture = random.integers(0, 255, (15, 20, 3), np.uint8).repeat(16, 0).repeat(16, 1)
     with av.open(str(path), "w") as container:
         video = container.add_stream("libx264", 30, {"preset": "ultrafast"})
-        video.width, video.height = 320, 240
+        video.codec_context.width, video.codec_context.height = 320, 240
         audio = container.add_stream("aac", 48_000, layout="mono")
         for index in range(30 * PIECE_SECONDS):
             panned = np.roll(picture, index // 120, axis=1)
@@ -59,7 +59,7 @@ def write_recording(path: Path, piece: Path, seconds: int) -> Path:
                 for packet in source.demux():
                     if packet.pts is not None and packet.pts >= 0:
                         packet.pts = packet.dts = packet.pts + int(start / packet.time_base)
-                        packet.stream = streams[packet.stream.index]
+                        packet.stream = streams[packet.stream_index]
                         container.mux(packet)
     with path.with_suffix(".csv").open("w") as log:
         log.write("time (s),ax (g),ay (g),az (g),gx (deg/s),gy (deg/s),gz (deg/s)\n")

@@ -72,7 +72,8 @@ def prepare(source: Source, folder: Path) -> Footage:
     with av.open(str(video)) as original, av.open(str(footage.video), "w") as copy:
         stream = copy.add_stream("rawvideo", original.streams.video[0].average_rate)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height, stream.pix_fmt = *SIZE, "yuv420p"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = *SIZE, "yuv420p"
         for frame in original.decode(video=0):
             small = frame.reformat(*SIZE, "yuv420p", interpolation="AREA")
             copy.mux(stream.encode(small))

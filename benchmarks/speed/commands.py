@@ -73,7 +73,7 @@ def large_video(data: Path, _threads: int) -> Iterator[str]:
             recordings.looped_video(short, long, VIDEO_SECONDS // 5)
             began = time.perf_counter()
             with av.open(long) as container:
-                container.streams.video[0].thread_type = "AUTO"
+                container.streams.video[0].codec_context.thread_type = "AUTO"
                 count = sum(1 for _ in container.decode(video=0))
             decoding = f"decoding {count} frames takes {time.perf_counter() - began:.1f} s"
             yield _command("replay", long, "--json").row(f"{codec} at {size[1]}p: {decoding}")
@@ -103,7 +103,7 @@ def a_days_video(data: Path, _threads: int) -> Iterator[str]:
             recordings.enlarged_video(data / "ego" / "fair.mp4", short, codec, size, **options)
             began = time.process_time()
             with av.open(short) as container:
-                container.streams.video[0].thread_count = 1
+                container.streams.video[0].codec_context.thread_count = 1
                 seconds = sum(1 for _ in container.decode(video=0)) / 30
             decoding = time.process_time() - began
             for loops in (7, 70):

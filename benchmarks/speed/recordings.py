@@ -25,7 +25,7 @@ def looped_video(original: Path, path: Path, loops: int) -> Path:
     """Picture and sound repeated without encoding them again."""
     period = _period(original)
     with av.open(original) as container, av.open(path, "w") as output:
-        streams = [*container.streams.video[:1], *container.streams.audio[:1]]
+        streams = (*container.streams.video[:1], *container.streams.audio[:1])
         copies = {s.index: output.add_stream_from_template(s) for s in streams}
         for loop in range(loops):
             container.seek(0)
@@ -33,7 +33,7 @@ def looped_video(original: Path, path: Path, loops: int) -> Path:
                 if packet.dts is not None and packet.pts is not None:
                     shift = round(loop * period / packet.time_base)
                     packet.dts, packet.pts = packet.dts + shift, packet.pts + shift
-                    packet.stream = copies[packet.stream.index]
+                    packet.stream = copies[packet.stream_index]
                     output.mux(packet)
     return path
 
@@ -72,15 +72,15 @@ def enlarged_video(
 ) -> Path:
     """A part of it, at a camera's bit rate. With `key_seconds`, it also has no B-frames."""
     with av.open(original) as container, av.open(path, "w") as output:
-        rate = round(container.streams.video[0].average_rate or 30)
+        rate = round(float(container.streams.video[0].average_rate or 30))
         options = ENCODER_OPTIONS[codec]
         if key_seconds:
             apart = str(round(key_seconds * rate))
             options = options | {"g": apart, "keyint_min": apart, "sc_threshold": "0", "bf": "0"}
         stream = output.add_stream(codec, rate, options)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = size
-        stream.bit_rate = round(bits_a_pixel * size[0] * size[1] * rate)
+        stream.codec_context.width, stream.codec_context.height = size
+        stream.codec_context.bit_rate = round(bits_a_pixel * size[0] * size[1] * rate)
         part = round(start * rate), round((start + seconds) * rate)
         for number, frame in enumerate(islice(container.decode(video=0), *part)):
             picture = av.VideoFrame.from_ndarray(frame.to_ndarray(format="rgb24"), "rgb24")

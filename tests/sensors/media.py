@@ -41,14 +41,14 @@ def write_media(
     """10 frames a second or one at each of `times`, and 440 Hz unless `sound_from` is None."""
     with av.open(str(path), "w", options=options or {}) as container:
         video = container.add_stream(codec, 10)
-        video.height, video.width, _ = picture(0).shape
-        video.codec_context.time_base, video.codec_context.gop_size = Fraction(1, 1000), 10
-        video.codec_context.thread_count, video.pix_fmt = 1, pixel_format
-        video.options = {"crf": "10", "deadline": "realtime", "cpu-used": "8"} | (
-            codec_options or {}
-        )
+        encoder = video.codec_context
+        encoder.height, encoder.width, _ = picture(0).shape
+        encoder.time_base, encoder.gop_size = Fraction(1, 1000), 10
+        encoder.thread_count, encoder.pix_fmt = 1, pixel_format
+        quickly = {"deadline": "realtime", "cpu-used": "8"} if codec.startswith("libvpx") else {}
+        encoder.options = {"crf": "10"} | quickly | (codec_options or {})
         if b_frames:
-            video.options["x264-params"] = "bframes=3:b-adapt=0:scenecut=0"
+            encoder.options["x264-params"] = "bframes=3:b-adapt=0:scenecut=0"
         if rotation or is_mirrored:
             video.set_display_rotation(rotation, hflip=is_mirrored)
         audio = None if sound_from is None else container.add_stream(sound_codec, 16_000)

@@ -97,4 +97,5 @@ def _wav_track(path: Path, _version: int) -> ImuTrack | None:
         pieces = (
             frame.to_ndarray().reshape(frame.samples, -1) for frame in container.decode(audio=0)
         )
-        return axivity.read_wav(container.metadata, container.streams.audio[0].rate, pieces)
+        rate = container.streams.audio[0].codec_context.rate
+        return axivity.read_wav(container.metadata, rate, pieces)

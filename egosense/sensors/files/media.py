@@ -162,7 +162,7 @@ def _last_packets(container: InputContainer, streams: list[Any], near: float) ->
                 container.seek(int((start + time_zero(container)) * av.time_base))
             for packet in container.demux(streams):
                 if packet.size and not packet.is_corrupt:
-                    index, stamp = packet.stream.index, packet.pts
+                    index, stamp = packet.stream_index, packet.pts
                     # An Ogg's last packet can have a negative length, which FFmpeg wraps around.
                     ticks = packet.duration or 0
                     length = float((ticks if ticks < 2**31 else 0) * packet.time_base)
