@@ -207,6 +207,20 @@ def test_a_lesson_outlasts_a_refused_name_and_a_lost_reply(browser, run):
     assert example.seconds == pytest.approx(promised, abs=1)
 
 
+def test_the_earliest_lesson_is_a_second_that_was_sensed(browser, run):
+    with run(*ON_LOOPBACK, "--sensors", "audio") as service:
+        phone = open_phone(browser, phone_address(service))
+        phone.get_by_role("button", name="Start").tap()
+        phone.get_by_role("button", name="That was it").tap()
+        phone.get_by_label("Activity name").fill("humming")
+        phone.keyboard.press("Enter")
+        expect(phone.locator("#toast")).to_contain_text("Taught 'humming'")
+        phone.close()
+    first_heard = next(window["end"] for window in service.windows if window["sensors"])
+    (example,) = LibraryStore().examples()
+    assert first_heard <= example.place.start <= example.place.end - 1
+
+
 def test_a_permission_that_is_allowed_later_is_used_at_once(browser, run):
     # The fake prompt would allow it whatever the site's setting.
     flags = ["--disable-gpu", "--use-fake-device-for-media-stream", "--deny-permission-prompts"]

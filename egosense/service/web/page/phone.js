@@ -11,6 +11,8 @@ import { sendFiles } from "./sending.js";
 import { askForToken, hasToken } from "./token.js";
 
 const LAST_SECONDS = 10;
+// The service's own limit for an example.
+const SHORTEST_SECONDS = 1;
 // A sensor is opened inside the tap that switches it on, and the service has this long to want it.
 const TAPPED_SECONDS = 3;
 const SUGGEST_RELOAD_SECONDS = 20;
@@ -54,7 +56,8 @@ function update() {
   eraseWhatIsOff();
   openFrom = isActive && Object.values(sensors).some(({ problem }) => !problem || problem === "slow") ? (openFrom ?? seconds()) : null;
   const window = uplink.reply?.window;
-  sensedFrom = isStarted && window?.sensors.length ? Math.min(sensedFrom ?? Infinity, window.end - 1) : null;
+  // A sensor's first window may hold only a moment of it, so the count starts at that window's end.
+  sensedFrom = isStarted && window?.sensors.length ? Math.min(sensedFrom ?? Infinity, window.end) : null;
   draw();
 }
 
@@ -124,7 +127,7 @@ function draw() {
   drawAway(keeper, { isSensing: openFrom !== null });
   byId("stop").hidden = byId("to-pocket").hidden = !isStarted;
   byId("that-was-it").hidden = !isStarted || !(reply.recognises || keeper.isRecording);
-  byId("that-was-it").disabled = keeper.isRecording ? openFrom === null : !window?.sensors.length;
+  byId("that-was-it").disabled = teachableSeconds() < SHORTEST_SECONDS;
 }
 
 function createRow([name]) {
@@ -189,10 +192,15 @@ function askAgain() {
   update();
 }
 
+function teachableSeconds() {
+  if (keeper.isRecording) return openFrom === null ? 0 : seconds() - openFrom;
+  return sensedFrom === null || !uplink.isConnected ? 0 : uplink.reply.window.end - sensedFrom;
+}
+
 function thatWasIt() {
   const until = uplink.zero + seconds();
   const { end, recording } = keeper.isRecording ? {} : uplink.reply.window;
-  const length = Math.min(LAST_SECONDS, keeper.isRecording ? seconds() - openFrom : end - Math.max(sensedFrom, 0));
+  const length = Math.min(LAST_SECONDS, teachableSeconds());
   keeper.neededFrom = Math.min(keeper.neededFrom, until - length);
   askForName({ since: until - length, until, live: keeper.isRecording ? null : { start: end - length, end, recording } });
 }
