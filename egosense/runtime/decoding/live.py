@@ -46,6 +46,8 @@ class _Ongoing:
     # What it has lost since its evidence was highest, which is when `until` was set.
     shortfall: float = 0.0
     id: str | None = None
+    # When its start was told.
+    decided: float = math.inf
 
 
 class _Path:
@@ -133,11 +135,12 @@ class LiveDecoder:
         return events
 
     def close(self, *, at: float, reason: EndReason) -> list[EventEnd]:
+        """Ends what is open, in the order in which it started."""
         ends: list[EventEnd] = []
-        for key, path in self._paths.items():
-            if ongoing := path.ongoing:
-                ends += self._end(path, ongoing.until if ongoing.shortfall else at, at, reason)
-            self._paths[key] = _Path(path.chain)
+        still_open = [(path, path.ongoing) for path in self._paths.values() if path.ongoing]
+        for path, ongoing in sorted(still_open, key=lambda pair: pair[1].decided):
+            ends += self._end(path, ongoing.until if ongoing.shortfall else at, at, reason)
+        self._paths = {key: _Path(path.chain) for key, path in self._paths.items()}
         return ends
 
     def _change_activities(self, activities: Sequence[Activity], now: float) -> Iterator[EventEnd]:
@@ -189,7 +192,7 @@ class LiveDecoder:
         name = ascii(
             (self._namespace, self._source, activity.id, step.now, float(step.untils[row]))
         )
-        ongoing.id = uuid.uuid5(uuid.NAMESPACE_OID, name).hex[:16]
+        ongoing.id, ongoing.decided = uuid.uuid5(uuid.NAMESPACE_OID, name).hex[:16], step.now
         parts = step.evidence[row].round(3).tolist()
         yield EventStart(
             self._source,

@@ -90,6 +90,15 @@ def test_activities_on_two_tracks_go_on_together():
     assert hindsight(both, [0.9] * 9, [0.999] * 9) == [("walking", 0, 9), ("talking", 0, 9)]
 
 
+@pytest.mark.parametrize(
+    ("quiet_seconds", "order"), [((0, 5), ["walking", "talking"]), ((5, 0), ["talking", "walking"])]
+)
+def test_events_that_are_open_at_the_close_end_in_the_order_they_started(quiet_seconds, order):
+    both = [activity("walking", track="body"), activity("talking", track="sound")]
+    events, _ = follow(both, *([0.1] * quiet + [0.999] * (12 - quiet) for quiet in quiet_seconds))
+    assert [event.activity for event in events] == 2 * order
+
+
 def test_context_is_in_the_tracks_and_gives_no_event():
     events, tracks = follow([activity("kitchen", track="place", is_context=True)], [0.9] * 5)
     assert (events, tracks[-1]["place"]) == ([], "kitchen")
